@@ -1,0 +1,17 @@
+"""Print one canonical schema a line, with `autogen` expanded."""
+
+import argparse
+
+from opsmith.cli import project
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    project.add_yaml_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    library, report = project.read_named(project.settings_for(arguments))
+    if not report.error_count:
+        for operator in library.operators:
+            print(operator.schema)
+    return project.show(report)

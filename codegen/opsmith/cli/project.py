@@ -1,0 +1,66 @@
+"""What the commands that read YAML have in common."""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from opsmith.diagnostics import Failure, Report
+from opsmith.diagnostics.formats import as_text
+from opsmith.model import Library
+from opsmith.read import load, read_library
+from opsmith.schema.names import is_cpp_identifier
+from opsmith.settings import Settings, find_settings
+
+FINE, FINDINGS, COULD_NOT = 0, 1, 2
+
+# Stands in when no namespace is set, for the commands that can do without one.
+UNNAMED = "_unnamed"
+
+
+def add_yaml_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "yaml",
+        nargs="*",
+        type=Path,
+        metavar="YAML",
+        help="default: the `yaml` setting, or native_functions.yaml",
+    )
+    parser.add_argument("--namespace", help="as in torch.ops.NAMESPACE")
+
+
+def settings_for(arguments: argparse.Namespace) -> Settings:
+    """The nearest settings, under the flags that were given."""
+    settings = find_settings(*(path.parent for path in arguments.yaml[:1]), Path())
+    namespace = (
+        settings.namespace if arguments.namespace is None else arguments.namespace
+    )
+    if namespace is not None and not is_cpp_identifier(namespace):
+        help = "use letters, digits and `_`, and no C++ keyword"
+        raise Failure(f"`{namespace}` cannot be a namespace", help)
+    yaml = tuple(dict.fromkeys(arguments.yaml)) or settings.yaml
+    return replace(settings, yaml=yaml, namespace=namespace)
+
+
+def read(settings: Settings, report: Report) -> Library:
+    sources = [load(path) for path in settings.yaml]
+    return read_library(sources, settings.namespace or UNNAMED, report)
+
+
+def read_named(settings: Settings) -> tuple[Library, Report]:
+    """The library, for a command whose output holds its namespace."""
+    report = Report()
+    library = read(settings, report)
+    if settings.namespace is None and not report.error_count:
+        namespaces = {operator.name.namespace for operator in library.operators}
+        if len(namespaces) != 1 or UNNAMED in namespaces:
+            help = 'pass --namespace, or set `namespace = "..."` in [tool.opsmith]'
+            raise Failure("the library has no namespace", help)
+        library = replace(library, namespace=namespaces.pop())
+    return library, report
+
+
+def show(report: Report) -> int:
+    """Prints the diagnostics beside a command's own output; gives the exit code."""
+    sys.stderr.write(as_text(report.diagnostics))
+    return FINDINGS if report.error_count else FINE

@@ -1,0 +1,138 @@
+"""A library and its operators."""
+
+import enum
+from dataclasses import dataclass
+from functools import cached_property
+
+from opsmith.diagnostics import Span, Text
+from opsmith.model.dispatch import DISPATCH_KEYS, DispatchKey, Kernel, Role
+from opsmith.model.shape_rule import ShapeRule
+from opsmith.schema import Argument, Name, Schema
+
+
+@dataclass(frozen=True, slots=True)
+class Quantizer:
+    """`per_tensor`, `per_channel` or `like`, and the arguments that it reads."""
+
+    scheme: str
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Structure:
+    """The meta function and the kernels that the forms of one operator share."""
+
+    owner: Name
+    inputs: tuple[Argument, ...]
+    """What the meta function takes."""
+    output_names: tuple[str, ...]
+    """What the kernels take after the inputs."""
+    rule: ShapeRule | None
+    """None when the meta function is handwritten."""
+    kernels: tuple[Kernel, ...]
+    quantized: tuple[str, ...]
+    quantizer: Quantizer | None
+
+
+class Form(enum.Enum):
+    """How an operator without kernels of its own is made from another."""
+
+    OUT = enum.auto()
+    INPLACE = enum.auto()
+    FUNCTIONAL = enum.auto()
+    FORMER_NAME = enum.auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Derivation:
+    form: Form
+    source: Schema
+
+
+@dataclass(frozen=True)
+class Operator:
+    """One overload: an entry, or what its `autogen` or `formerly` adds."""
+
+    schema: Schema
+    text: Text
+    """The entry's `func`, or the word in `autogen` or `formerly`."""
+    kernels: tuple[Kernel, ...] = ()
+    """Those that take the schema's own arguments and allocate for themselves."""
+    structure: Structure | None = None
+    derivation: Derivation | None = None
+    is_plain: bool = False
+    """Whether the `quantized` arguments are integers, with parameters beside them."""
+    is_function: bool = True
+    is_method: bool = False
+    python_module: str = ""
+    tags: tuple[str, ...] = ()
+    device_guard: bool = True
+    device_check: bool = True
+    is_factory: bool = False
+    """Whether `dtype`, `layout` and `device` choose the backend."""
+    backward_raises: bool = True
+    doc: str = ""
+    deprecated: str = ""
+
+    @property
+    def name(self) -> Name:
+        return self.schema.name
+
+    @property
+    def quantized(self) -> tuple[str, ...]:
+        return self.structure.quantized if self.structure else ()
+
+    def span_of(self, argument: Argument) -> Span:
+        """Where the argument is written, or else where the operator is."""
+        if argument.extent is None or "(" not in self.text.value:
+            return self.text.span
+        return self.text.part(*argument.extent).span
+
+    @cached_property
+    def structured_kernels(self) -> tuple[Kernel, ...]:
+        """The structure's kernels, under the keys that this form has them for."""
+        shared = self.structure.kernels if self.structure else ()
+        own = {kernel.key for kernel in self.kernels}
+        keyed = as_plain(shared) if self.is_plain else shared
+        return tuple(kernel for kernel in keyed if kernel.key not in own)
+
+    @cached_property
+    def fake_keys(self) -> tuple[DispatchKey, ...]:
+        """The keys at which the meta function runs without a kernel."""
+        if self.structure is None:
+            return ()
+        names = ["Meta"]
+        if any(kernel.key.role is Role.QUANTIZED for kernel in self.structured_kernels):
+            names.append("QuantizedMeta")
+        own = {kernel.key.name for kernel in self.kernels}
+        return tuple(DISPATCH_KEYS[name] for name in names if name not in own)
+
+    @cached_property
+    def dispatch_keys(self) -> tuple[DispatchKey, ...]:
+        """Every key at which a call finds an implementation."""
+        if self.derivation is None:
+            kernels = self.structured_kernels + self.kernels
+            return tuple(kernel.key for kernel in kernels) + self.fake_keys
+        if self.derivation.form is Form.FORMER_NAME:
+            return (DISPATCH_KEYS["CompositeImplicitAutograd"],)
+        return (DISPATCH_KEYS["CompositeExplicitAutograd"],)
+
+
+def as_plain(kernels: tuple[Kernel, ...]) -> tuple[Kernel, ...]:
+    """The kernels of a plain form: each `QuantizedX` serves `X`."""
+    return tuple(
+        Kernel(DISPATCH_KEYS.get(k.key.device, k.key), k.name, k.span)
+        for k in kernels
+        if k.key.role in (Role.QUANTIZED, Role.EXPLICIT_COMPOSITE)
+    )
+
+
+@dataclass(frozen=True)
+class Library:
+    namespace: str
+    operators: tuple[Operator, ...]
+    """In the order of registration, which is the order that overloads are tried in."""
+
+    @cached_property
+    def by_name(self) -> dict[Name, Operator]:
+        return {operator.name: operator for operator in self.operators}

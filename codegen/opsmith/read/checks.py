@@ -1,0 +1,131 @@
+"""Checks on whole operators, and on the names that they take in each language."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from opsmith.diagnostics import Report, Rule, Span
+from opsmith.model import Library, Operator
+from opsmith.schema import TENSOR
+from opsmith.schema.names import cpp_function, is_cpp_identifier, python_name
+
+DUPLICATE_OPERATOR = Rule(
+    "duplicate-operator",
+    """Two operators have the same name and overload name.
+
+    The names that `autogen` and `formerly` add count too.""",
+    "- func: f(Tensor self) -> Tensor\n- func: f(Tensor self, int n) -> Tensor",
+)
+NAME_COLLISION = Rule(
+    "name-collision",
+    """Two different names become one in C++ or Python, or a name is needed there.
+
+    `f.out` is `f_out` in C++, and a keyword such as `from` is `from_` in Python.""",
+    "- func: f.out(Tensor self) -> Tensor\n- func: f_out(Tensor self) -> Tensor",
+)
+BAD_ALIAS = Rule(
+    "bad-alias",
+    """A return is marked as written to, but is none of the arguments.
+
+    `Tensor(a!)` in a return means the argument that is marked `Tensor(a!)`.""",
+    "- func: f_(Tensor(a!) self) -> Tensor(b!)",
+)
+BAD_METHOD = Rule(
+    "bad-method",
+    """An operator with `variants: method` has no positional `Tensor self`.""",
+    "- func: f(Tensor input) -> Tensor\n  variants: function, method",
+)
+
+# What the generated Python modules and stubs import for themselves.
+_PYTHON_RESERVED = frozenset(
+    {"torch", "builtins", "overload", "deprecated", "Sequence", "Tensor", "_C"}
+    | {"TensorMethods", "NotImplemented", "__all__", "__init__", "__getattr__"}
+    | {"_Overloads", "_is_dynamo_compiling", "_ops", "_overloads", "_methods"}
+)
+
+_Item = TypeVar("_Item")
+
+
+def check_library(library: Library, report: Report) -> None:
+    for operator in library.operators:
+        with report:
+            _check_operator(operator)
+    _check_names(library, report)
+
+
+def _check_operator(operator: Operator) -> None:
+    schema = operator.schema
+    for result in schema.returns:
+        if result.is_aliased and result.is_mutable:
+            argument = schema.aliased_argument(result)
+            if argument is None or not argument.is_mutable:
+                help = "mark both with one name, as in `f_(Tensor(a!) x) -> Tensor(a!)`"
+                message = "this return is not an argument that is written to"
+                raise BAD_ALIAS.mistake(operator.span_of(result), message, help)
+    receiver = schema.argument("self") if operator.is_method else None
+    if operator.is_method and (
+        receiver is None or receiver.type != TENSOR or receiver.keyword_only
+    ):
+        message = f"the method `{schema.name.name}` has no `Tensor self`"
+        help = "name the tensor that it is called on `self`"
+        raise BAD_METHOD.mistake(operator.text.span, message, help)
+    for argument in schema.arguments:
+        spelt = python_name(argument.name)
+        if spelt != argument.name and schema.argument(spelt):
+            message = f"`{argument.name}` is `{spelt}` in Python, like another argument"
+            raise NAME_COLLISION.mistake(
+                operator.span_of(argument), message, "rename one"
+            )
+
+
+def _clashes(
+    items: Iterable[_Item],
+    spelling: Callable[[_Item], Hashable],
+    identity: Callable[[_Item], Hashable],
+) -> Iterable[tuple[_Item, _Item]]:
+    """Each item that is spelt like an earlier one but is something else."""
+    firsts: dict[Hashable, _Item] = {}
+    for item in items:
+        first = firsts.setdefault(spelling(item), item)
+        if first is not item and identity(first) != identity(item):
+            yield first, item
+
+
+def _name_span(operator: Operator) -> Span:
+    written = operator.text.value.partition("(")[0].rstrip()
+    return operator.text.part(0, len(written)).span
+
+
+def _check_names(library: Library, report: Report) -> None:
+    operators = library.operators
+    for first, second in _clashes(operators, lambda o: o.name, id):
+        message = f"`{second.name.local}` is already defined, at {first.text.span}"
+        help = f"give one an overload name, as in `{second.name.name}.other(...)`"
+        report.add(DUPLICATE_OPERATOR.at(_name_span(second), message, help))
+
+    def collide(operator: Operator, message: str) -> None:
+        report.add(NAME_COLLISION.at(_name_span(operator), message, "rename it"))
+
+    for first, second in _clashes(
+        operators, lambda o: (o.name.namespace, cpp_function(o.name)), lambda o: o.name
+    ):
+        spelt = cpp_function(second.name)
+        collide(second, f"this and `{first.name.local}` are both `{spelt}` in C++")
+    for first, second in _clashes(
+        operators,
+        lambda o: (o.python_module, python_name(o.name.name)),
+        lambda o: (o.name.namespace, o.name.name),
+    ):
+        collide(second, f"this and `{first.name}` have the same name in Python")
+    for first, second in _clashes(
+        operators, lambda o: o.python_module.lower(), lambda o: o.python_module
+    ):
+        collide(second, f"its module differs from `{first.python_module}` only in case")
+    modules = {operator.python_module for operator in operators}
+    for operator in operators:
+        name = operator.name
+        if not is_cpp_identifier(name.namespace):
+            collide(operator, f"`{name.namespace}` cannot be a C++ namespace")
+        for word in {name.name, operator.python_module} & _PYTHON_RESERVED:
+            collide(operator, f"the generated Python needs the name `{word}`")
+        if name.name in modules and not operator.python_module:
+            collide(operator, f"`{name.name}` is also a `python_module`")

@@ -1,0 +1,160 @@
+"""Turns the entries of YAML files into a library."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from opsmith.diagnostics import Report, Rule, Source, Span, Text, did_you_mean
+from opsmith.meta import Definitions
+from opsmith.model import DISPATCH_KEYS, Kernel, Library, Operator, Structure
+from opsmith.read import autogen, structures, tree, values
+from opsmith.read.checks import check_library
+from opsmith.read.keys import Entry, EntryReader
+from opsmith.read.structures import BAD_QUANTIZATION, BAD_STRUCTURED
+from opsmith.schema import Kind, Name, parse_name
+from opsmith.schema.names import cpp_name
+
+BAD_FILE = Rule(
+    "bad-file",
+    """A file is not a list of entries.
+
+    Each entry starts with `- func:` or `- def:`. A library without operators is
+    written `[]`, so that a file emptied by accident does not remove them all.""",
+    "func: f(Tensor self) -> Tensor",
+)
+
+_ENTRY_FORM = "each entry starts with `- func: name(Tensor self) -> Tensor`"
+
+
+def read_library(sources: Sequence[Source], namespace: str, report: Report) -> Library:
+    """Every mistake goes to the report; the library is whole only if there is none."""
+    reader, definitions = EntryReader(report), Definitions()
+    entries: list[Entry] = []
+    unreadable: set[str] = set()
+    for source in sources:
+        for node in _entry_nodes(source, report):
+            if "def" in node.by_key:
+                _define(node, definitions, report)
+            elif entry := reader.read(node):
+                entries.append(_in_namespace(entry, namespace))
+            elif isinstance(func := node.by_key.get("func", (None, None))[1], Text):
+                unreadable.add(func.value.partition("(")[0].strip())
+    structure_of = {
+        entry.schema.name: structures.read_structure(entry, definitions, report)
+        for entry in entries
+        if structures.is_structured(entry)
+    }
+    operators: list[Operator] = []
+    for entry in entries:
+        structure = structure_of.get(entry.schema.name)
+        with report:
+            if not structures.is_structured(entry):
+                structure = _delegate(entry, structure_of, unreadable)
+        operators += _operators(entry, structure, report)
+    library = Library(namespace, autogen.without_twins(operators))
+    check_library(library, report)
+    return library
+
+
+def _entry_nodes(source: Source, report: Report) -> Iterator[tree.Pairs]:
+    with report:
+        roots = tree.parse(source, report)
+        roots = [root for root in roots if values.describe(root) != "nothing"]
+        if not roots:
+            help = f"{_ENTRY_FORM}; write `[]` for no operators"
+            raise BAD_FILE.mistake(Span(source, 1, 1, 1, 1), "the file is empty", help)
+        for root in roots:
+            for node in root.nodes if isinstance(root, tree.Items) else [root]:
+                if isinstance(node, tree.Pairs) and node is not root:
+                    yield node
+                    continue
+                wanted = "a list of entries" if node is root else "an entry"
+                message = f"expected {wanted}, found {values.describe(node)}"
+                mistake = BAD_FILE.mistake(node.span, message, _ENTRY_FORM)
+                report.add((tree.lookalike(source) or mistake).diagnostic)
+
+
+def _define(node: tree.Pairs, definitions: Definitions, report: Report) -> None:
+    for name, (key, value) in node.by_key.items():
+        with report:
+            if name != "def":
+                message = f"a `def` entry has no `{name}`"
+                raise BAD_FILE.mistake(key.span, message, _ENTRY_FORM)
+            definitions.add(values.text(value), report)
+
+
+def _in_namespace(entry: Entry, namespace: str) -> Entry:
+    name = entry.schema.name
+    name = Name(name.namespace or namespace, name.name, name.overload)
+    return replace(entry, schema=replace(entry.schema, name=name))
+
+
+def _delegate(
+    entry: Entry, structure_of: dict[Name, Structure | None], unreadable: set[str]
+) -> Structure | None:
+    for key in ("quantized", "quantizer"):
+        if key in entry.places:
+            help = "add `meta`, or `structured: True` and a C++ meta function"
+            if entry.structured_delegate:
+                help = f"move it to `{entry.structured_delegate.value}`"
+            message = f"`{key}` belongs to the entry that has the meta function"
+            raise BAD_QUANTIZATION.mistake(entry.places[key], message, help)
+    word = entry.structured_delegate
+    if word is None or word.value in unreadable:
+        return None
+    name = parse_name(word)
+    name = replace(name, namespace=name.namespace or entry.schema.name.namespace)
+    if name not in structure_of:
+        help = "name an entry that has `structured: True` or `meta`"
+        help = did_you_mean(word.value, [known.local for known in structure_of], help)
+        message = f"no structured entry is named `{word.value}`"
+        raise BAD_STRUCTURED.mistake(word.span, message, help)
+    if structure := structure_of[name]:
+        structures.check_delegate(entry.schema, structure, word)
+    return structure
+
+
+def _operators(
+    entry: Entry, structure: Structure | None, report: Report
+) -> list[Operator]:
+    schema = entry.schema
+    is_method = "method" in entry.variants and not schema.name.name.startswith("_")
+    has_tensors = any(argument.holds_tensors for argument in schema.arguments)
+    operator = Operator(
+        schema,
+        entry.func,
+        kernels=_own_kernels(entry),
+        structure=structure,
+        is_function="function" in entry.variants or not is_method,
+        is_method=is_method,
+        python_module=entry.python_module,
+        tags=entry.tags,
+        device_guard=entry.device_guard,
+        device_check=entry.device_check == "ExactSame",
+        is_factory=entry.category_override == "factory" or not has_tensors,
+        backward_raises=entry.autograd == "raise",
+        doc=entry.doc,
+        deprecated=entry.deprecated,
+    )
+    defined = [operator]
+    needs_structure = entry.structured_delegate or entry.quantized
+    if structure is None and (needs_structure or structures.is_structured(entry)):
+        return defined  # Its derived forms would only repeat the mistake.
+    for word in entry.autogen:
+        with report:
+            defined.append(autogen.derive(operator, word))
+    former = []
+    for old, current in entry.formerly:
+        with report:
+            former.append(autogen.former_name(defined, old, current))
+    return defined + former
+
+
+def _own_kernels(entry: Entry) -> tuple[Kernel, ...]:
+    if structures.is_structured(entry):
+        return tuple(k for k in entry.dispatch if not k.key.can_be_structured)
+    if "dispatch" in entry.places or entry.structured_delegate:
+        return entry.dispatch
+    # As in PyTorch, an entry without a table is a composite named after itself.
+    name = entry.schema.name.name + "_out" * (entry.schema.kind is Kind.OUT)
+    key = DISPATCH_KEYS["CompositeImplicitAutograd"]
+    return (Kernel(key, cpp_name(name), entry.func.span),)

@@ -1,0 +1,120 @@
+"""The types of the schema language, and alias annotations."""
+
+from dataclasses import dataclass
+from functools import cache
+
+CLASS_PREFIX = "__torch__.torch.classes."
+
+BASE_TYPE_NAMES = (
+    "Tensor",
+    "int",
+    "SymInt",
+    "float",
+    "SymFloat",
+    "bool",
+    "SymBool",
+    "complex",
+    "str",
+    "Scalar",
+    "ScalarType",
+    "Layout",
+    "MemoryFormat",
+    "QScheme",
+    "Device",
+    "DeviceIndex",
+    "Generator",
+    "Storage",
+    "Stream",
+    "Dimname",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class BaseType:
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class ClassType:
+    """A TorchBind class."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{CLASS_PREFIX}{self.namespace}.{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class ListType:
+    element: "Type"
+    size: int | None = None
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@dataclass(frozen=True, slots=True)
+class OptionalType:
+    element: "Type"
+
+    def __str__(self) -> str:
+        return spell(self)
+
+
+@dataclass(frozen=True, slots=True)
+class TupleType:
+    elements: tuple["Type", ...]
+
+    def __str__(self) -> str:
+        return f"({', '.join(map(str, self.elements))})"
+
+
+Type = BaseType | ClassType | ListType | OptionalType | TupleType
+
+TENSOR = BaseType("Tensor")
+
+
+@dataclass(frozen=True, slots=True)
+class Alias:
+    """`(a)`, `(a!)`, `(a|b)` or `(a -> *)`. A bare `!` belongs to no named set."""
+
+    sets: tuple[str, ...]
+    is_write: bool
+    sets_after: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if not self.sets:
+            return "!"
+        after = f" -> {'|'.join(self.sets_after)}" if self.sets_after else ""
+        return f"({'|'.join(self.sets)}{'!' * self.is_write}{after})"
+
+
+def spell(
+    type: Type, alias: Alias | None = None, list_alias: Alias | None = None
+) -> str:
+    """The type with `alias` on its innermost element and `list_alias` on the list."""
+    if isinstance(type, OptionalType):
+        return f"{spell(type.element, alias, list_alias)}?"
+    if isinstance(type, ListType):
+        size = "" if type.size is None else type.size
+        return f"{spell(type.element, alias)}[{size}]{list_alias or ''}"
+    return f"{type}{alias or ''}"
+
+
+def required(type: Type) -> Type:
+    """The type without its outer `?`."""
+    return type.element if isinstance(type, OptionalType) else type
+
+
+@cache
+def leaves(type: Type) -> tuple[BaseType | ClassType, ...]:
+    """What is left inside all lists, optionals and tuples."""
+    if isinstance(type, ListType | OptionalType):
+        return leaves(type.element)
+    if isinstance(type, TupleType):
+        return tuple(leaf for element in type.elements for leaf in leaves(element))
+    return (type,)
