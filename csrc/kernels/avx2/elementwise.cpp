@@ -1,0 +1,177 @@
+// Everything here has internal linkage, and nothing calls an inline function from
+// another header: the linker could otherwise hand its AVX2 copy to portable code.
+#include <immintrin.h>
+
+#include <cstring>
+#include <type_traits>
+
+#include "kernels/elementwise_table.h"
+
+namespace qops::kernels::avx2 {
+namespace {
+
+constexpr int64_t kLanes = 8;
+constexpr int64_t kVectors = 4;  // as many as pack into one vector of bytes
+constexpr int64_t kStep = kLanes * kVectors;
+
+template <class Code>
+class Decoder {
+ public:
+  explicit Decoder(Affine from)
+      : scale_(_mm256_set1_ps(from.scale)), zero_point_(from.zero_point) {}
+
+  __m256 load(const Code* codes) const { return _mm256_mul_ps(centred(codes), scale_); }
+
+ private:
+  __m256 centred(const Code* codes) const {
+    const auto* vector = reinterpret_cast<const __m128i*>(codes);
+    if constexpr (sizeof(Code) == 1) {
+      const __m128i bytes = _mm_loadl_epi64(vector);
+      const __m256i wide = std::is_signed_v<Code> ? _mm256_cvtepi8_epi32(bytes)
+                                                  : _mm256_cvtepu8_epi32(bytes);
+      return _mm256_cvtepi32_ps(_mm256_sub_epi32(wide, _mm256_set1_epi32(zero_point_)));
+    } else {
+      // The difference needs 33 bits, which a double holds exactly.
+      const auto half = [&](const __m128i* four) {
+        const __m256d wide = _mm256_cvtepi32_pd(_mm_loadu_si128(four));
+        return _mm256_cvtpd_ps(_mm256_sub_pd(wide, _mm256_set1_pd(zero_point_)));
+      };
+      return _mm256_set_m128(half(vector + 1), half(vector));
+    }
+  }
+
+  __m256 scale_;
+  int32_t zero_point_;
+};
+
+template <class Code>
+class Encoder {
+ public:
+  // With `relu`, no code is below the zero point.
+  Encoder(Affine to, bool relu)
+      : inverse_(_mm256_set1_ps(1.0f / to.scale)),
+        zero_point_(to.zero_point),
+        lowest_(relu ? to.zero_point : kLowest) {}
+
+  // `value(v)` gives the step's vector number v.
+  template <class Value>
+  void store(Code* out, Value value) const {
+    const auto scaled = [&](int64_t v) {
+      const __m256 x = _mm256_mul_ps(value(v), inverse_);
+      return _mm256_and_ps(x, _mm256_cmp_ps(x, x, _CMP_ORD_Q));  // NaN becomes 0
+    };
+    if constexpr (sizeof(Code) == 1) {
+      store_bytes(out, words(scaled(0), scaled(1)), words(scaled(2), scaled(3)));
+    } else {
+      for (int64_t v = 0; v < kVectors; ++v) {
+        const __m256 rounded = _mm256_round_ps(scaled(v), kTiesToEven);
+        store_ints(out + v * kLanes, _mm256_castps256_ps128(rounded));
+        store_ints(out + v * kLanes + 4, _mm256_extractf128_ps(rounded, 1));
+      }
+    }
+  }
+
+ private:
+  static constexpr int32_t kLowest = std::numeric_limits<Code>::min();
+  static constexpr int kTiesToEven = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+
+  // A float out of range converts to INT_MIN, which is right only for negative ones.
+  __m256i words(__m256 first, __m256 second) const {
+    const __m256 ceiling = _mm256_set1_ps(32767.0f);
+    const __m256i packed =
+        _mm256_packs_epi32(_mm256_cvtps_epi32(_mm256_min_ps(first, ceiling)),
+                           _mm256_cvtps_epi32(_mm256_min_ps(second, ceiling)));
+    return _mm256_adds_epi16(packed, _mm256_set1_epi16(zero_point_));
+  }
+
+  void store_bytes(Code* out, __m256i first, __m256i second) const {
+    const __m256i lowest = _mm256_set1_epi8(lowest_);
+    const __m256i bytes =
+        std::is_signed_v<Code>
+            ? _mm256_max_epi8(_mm256_packs_epi16(first, second), lowest)
+            : _mm256_max_epu8(_mm256_packus_epi16(first, second), lowest);
+    // Packing works within each half of a vector, which interleaves groups of four.
+    const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
+                        _mm256_permutevar8x32_epi32(bytes, order));
+  }
+
+  void store_ints(Code* out, __m128 rounded) const {
+    __m256d codes =
+        _mm256_add_pd(_mm256_cvtps_pd(rounded), _mm256_set1_pd(zero_point_));
+    codes = _mm256_max_pd(codes, _mm256_set1_pd(lowest_));
+    codes = _mm256_min_pd(codes, _mm256_set1_pd(INT32_MAX));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm256_cvtpd_epi32(codes));
+  }
+
+  __m256 inverse_;
+  int32_t zero_point_;
+  int32_t lowest_;
+};
+
+template <class T>
+struct Padded {
+  Padded(const T* first, int64_t count) {
+    std::memcpy(items, first, count * sizeof(T));
+  }
+  T items[kStep] = {};
+};
+
+// The last, short step runs on padded copies: the same code, and no access past the
+// end.
+template <class Step, class Out, class... In>
+void in_steps(Step step, int64_t count, Out* out, const In*... in) {
+  int64_t done = 0;
+  for (; done + kStep <= count; done += kStep) {
+    step(out + done, (in + done)...);
+  }
+  if (const int64_t rest = count - done; rest > 0) {
+    Out last[kStep];
+    step(last, Padded<In>(in + done, rest).items...);
+    std::memcpy(out + done, last, rest * sizeof(Out));
+  }
+}
+
+template <class Code>
+void quantize(const float* values, Affine to, Code* out, int64_t count) {
+  const Encoder<Code> encoder(to, /*relu=*/false);
+  const auto step = [encoder](Code* codes, const float* x) {
+    encoder.store(codes, [&](int64_t v) { return _mm256_loadu_ps(x + v * kLanes); });
+  };
+  in_steps(step, count, out, values);
+}
+
+template <class Code>
+void dequantize(const Code* codes, Affine from, float* out, int64_t count) {
+  const Decoder<Code> decoder(from);
+  const auto step = [decoder](float* x, const Code* q) {
+    for (int64_t v = 0; v < kVectors; ++v) {
+      _mm256_storeu_ps(x + v * kLanes, decoder.load(q + v * kLanes));
+    }
+  };
+  in_steps(step, count, out, codes);
+}
+
+template <class Code>
+void add(const Code* a, const Code* b, const AddParameters& parameters, Code* out,
+         int64_t count) {
+  const Decoder<Code> from_a(parameters.a), from_b(parameters.b);
+  const Encoder<Code> encoder(parameters.out, parameters.relu);
+  const auto step = [=](Code* sums, const Code* x, const Code* y) {
+    encoder.store(sums, [&](int64_t v) {
+      return _mm256_add_ps(from_a.load(x + v * kLanes), from_b.load(y + v * kLanes));
+    });
+  };
+  in_steps(step, count, out, a, b);
+}
+
+template <class Code>
+constexpr ElementwiseKernels<Code> kKernels{quantize<Code>, dequantize<Code>,
+                                            add<Code>};
+
+}  // namespace
+
+constinit const ElementwiseTable kElementwise{kKernels<uint8_t>, kKernels<int8_t>,
+                                              kKernels<int32_t>};
+
+}  // namespace qops::kernels::avx2

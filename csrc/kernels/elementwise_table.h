@@ -1,0 +1,39 @@
+// What each instruction set provides for elementwise operators. Every function
+// works on contiguous runs of any length, and `out` may be one of the inputs.
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+
+#include "kernels/affine.h"
+
+namespace qops::kernels {
+
+struct AddParameters {
+  Affine a;
+  Affine b;
+  Affine out;
+  bool relu;
+};
+
+template <class Code>
+struct ElementwiseKernels {
+  void (*quantize)(const float* values, Affine to, Code* out, int64_t count);
+  void (*dequantize)(const Code* codes, Affine from, float* out, int64_t count);
+  void (*add)(const Code* a, const Code* b, const AddParameters& parameters, Code* out,
+              int64_t count);
+};
+
+using ElementwiseTable =
+    std::tuple<ElementwiseKernels<uint8_t>, ElementwiseKernels<int8_t>,
+               ElementwiseKernels<int32_t>>;
+
+namespace portable {
+extern const ElementwiseTable kElementwise;
+}
+
+namespace avx2 {
+extern const ElementwiseTable kElementwise;
+}
+
+}  // namespace qops::kernels

@@ -1,0 +1,21 @@
+// The instruction set that kernels use, chosen once at run time.
+#pragma once
+
+#include <string_view>
+
+#if defined(__x86_64__) || defined(_M_X64)
+#define QOPS_X86 1
+#endif
+
+namespace qops::kernels {
+
+// kAvx2 includes FMA and F16C, which every processor with AVX2 has.
+enum class Isa { kPortable, kAvx2 };
+
+// The best that the processor has, or the one that QOPS_ISA names. Throws
+// std::runtime_error if that one is unknown or the processor lacks it.
+Isa active_isa();
+
+std::string_view isa_name(Isa isa);
+
+}  // namespace qops::kernels

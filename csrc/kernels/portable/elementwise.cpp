@@ -1,0 +1,42 @@
+#include "kernels/elementwise_table.h"
+
+namespace qops::kernels::portable {
+namespace {
+
+template <class Code>
+void quantize(const float* values, Affine to, Code* out, int64_t count) {
+  const float inverse = 1.0f / to.scale;
+  for (int64_t i = 0; i < count; ++i) {
+    out[i] = nearest_code<Code>(values[i] * inverse, to.zero_point);
+  }
+}
+
+template <class Code>
+void dequantize(const Code* codes, Affine from, float* out, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    out[i] = dequantize_one(codes[i], from);
+  }
+}
+
+template <class Code>
+void add(const Code* a, const Code* b, const AddParameters& parameters, Code* out,
+         int64_t count) {
+  const auto [from_a, from_b, to, relu] = parameters;
+  const float inverse = 1.0f / to.scale;
+  for (int64_t i = 0; i < count; ++i) {
+    const float sum = dequantize_one(a[i], from_a) + dequantize_one(b[i], from_b);
+    const float kept = relu && sum < 0 ? 0.0f : sum;
+    out[i] = nearest_code<Code>(kept * inverse, to.zero_point);
+  }
+}
+
+template <class Code>
+constexpr ElementwiseKernels<Code> kKernels{quantize<Code>, dequantize<Code>,
+                                            add<Code>};
+
+}  // namespace
+
+constinit const ElementwiseTable kElementwise{kKernels<uint8_t>, kKernels<int8_t>,
+                                              kKernels<int32_t>};
+
+}  // namespace qops::kernels::portable

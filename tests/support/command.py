@@ -1,0 +1,43 @@
+"""Runs the command line in a scratch folder, in this process."""
+
+import json
+import textwrap
+from dataclasses import dataclass
+
+from opsmith.cli import main
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def findings(self):
+        return json.loads(self.out)["findings"]
+
+
+class Project:
+    def __init__(self, folder, capsys):
+        self.folder = folder
+        self._capsys = capsys
+        self.write("pyproject.toml", '[tool.opsmith]\nnamespace = "demo"\n')
+
+    def write(self, name, content):
+        file = self.folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            content = textwrap.dedent(content).lstrip("\n").encode()
+        file.write_bytes(content)
+        return file
+
+    def run(self, *arguments, yaml=None):
+        if yaml is not None:
+            self.write("native_functions.yaml", yaml)
+        self._capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        return Outcome(code, *self._capsys.readouterr())
+
+    def lint(self, yaml):
+        return self.run("lint", "--format", "json", yaml=yaml).findings
