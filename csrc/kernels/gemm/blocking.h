@@ -1,0 +1,84 @@
+// How a product is cut up: into one task for each thread, a task into blocks of rows,
+// and a block into strips.
+//
+// A block of rows and a few panels share the L2 cache. Each tile of rows stays in L1
+// while those panels stream past it. The depth is never cut, so every sum is finished
+// in registers and leaves through the output stage once.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/gemm/gemm_tables.h"
+#include "kernels/threads.h"
+
+namespace qops::kernels {
+
+constexpr int64_t ceil_div(int64_t value, int64_t unit) {
+  return (value + unit - 1) / unit;
+}
+
+constexpr int64_t round_up(int64_t value, int64_t unit) {
+  return ceil_div(value, unit) * unit;
+}
+
+// A grid of tasks over the rows and channels of the output.
+class Partition {
+ public:
+  Partition(int64_t rows, const WeightShape& weight, int64_t threads);
+
+  // No fewer than tasks() for this number of rows or any smaller one.
+  static int64_t most_tasks(int64_t rows, const WeightShape& weight, int64_t threads);
+
+  int64_t tasks() const { return row_parts_ * channel_parts_; }
+  Span rows(int64_t task) const;
+  Span channels(int64_t task) const;
+
+ private:
+  int64_t rows_;
+  int64_t channels_;
+  int64_t row_parts_;
+  int64_t channel_parts_;
+};
+
+// The most rows in a block: a multiple of every kernel's tile.
+int64_t block_rows(int64_t row_bytes);
+
+int64_t strip_channels(int64_t panel_bytes, bool is_one_tile);
+
+// Calls `visit(part)` for consecutive parts of `whole`, none longer than `step`.
+template <class Visit>
+void for_each_part(Span whole, int64_t step, Visit visit) {
+  for (int64_t done = 0; done < whole.count; done += step) {
+    visit(Span{whole.first + done, std::min(step, whole.count - done)});
+  }
+}
+
+// Rows in the form that a microkernel reads.
+struct RowBlock {
+  const std::byte* first;
+  int64_t row_bytes;
+  int64_t count;
+};
+
+// Multiplies a block by some channels of the weight, and hands each strip to
+// `finish(sums, rows of the block, channels)`.
+template <class Sum, class Finish>
+void multiply_block(const Microkernel<Sum>& kernel, const RowBlock& block,
+                    const PackedWeight& weight, Span channels, Finish finish) {
+  alignas(64) Sum sums[kStripRows * kStripWidth];
+  const int64_t width =
+      strip_channels(weight.panel_bytes, block.count <= kernel.tile_rows);
+  for_each_part(channels, width, [&](Span strip) {
+    const std::byte* panels =
+        weight.panels + strip.first / kPanelWidth * weight.panel_bytes;
+    for_each_part({0, block.count}, kernel.tile_rows, [&](Span rows) {
+      kernel.multiply({block.first + rows.first * block.row_bytes, block.row_bytes,
+                       rows.count, panels, weight.panel_bytes,
+                       ceil_div(strip.count, kPanelWidth), weight.padded_depth, sums});
+      finish(sums, rows, strip);
+    });
+  });
+}
+
+}  // namespace qops::kernels

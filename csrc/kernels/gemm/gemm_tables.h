@@ -1,0 +1,120 @@
+// What each instruction set provides for matrix products: microkernels, and the
+// stages before and after them. The two tables are independent, so a set may bring
+// its own microkernels and borrow another's stages.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/gemm/packed_weight.h"
+
+namespace qops::kernels {
+
+// A strip is what one call of a microkernel computes. Its sums are still in the L1
+// cache when the output stage takes them.
+constexpr int64_t kStripRows = 6;
+constexpr int64_t kStripWidth = 16 * kPanelWidth;
+
+template <class Sum>
+struct Product {
+  const std::byte* rows;
+  int64_t row_bytes;
+  int64_t row_count;  // from 1 to the kernel's tile_rows
+  const std::byte* panels;
+  int64_t panel_bytes;
+  int64_t panel_count;
+  int64_t depth;  // as padded in the panels
+  Sum* sums;      // rows of kStripWidth
+};
+
+template <class Sum>
+struct Microkernel {
+  int64_t tile_rows;  // at most kStripRows
+  void (*multiply)(const Product<Sum>& product);
+};
+
+// Sums unsigned activation codes times signed weight codes, exactly.
+struct Int8Microkernel : Microkernel<int32_t> {
+  // A kernel that cannot use codes as they are rewrites them first, into `code_bytes`
+  // each. `count` is a multiple of kDepthGroup.
+  void (*arrange)(const uint8_t* codes, int64_t count, std::byte* arranged) = nullptr;
+  int64_t code_bytes = 1;
+};
+
+struct MultiplyTable {
+  Int8Microkernel seven_bit;  // only for activation codes up to 127
+  Int8Microkernel eight_bit;
+  Microkernel<float> fp16;  // each sum is taken in order of depth, whatever the tile
+};
+
+// Always includes zero. Both ends are NaN if any value is not finite.
+struct Range {
+  float lowest;
+  float highest;
+};
+
+// code = clamp(rne(value * inverse_scale) + zero_point, 0, highest_code), for finite
+// values that the scale brings within int16.
+struct Quantization {
+  float inverse_scale;
+  int32_t zero_point;
+  int32_t highest_code;
+};
+
+struct RowCoding {
+  float scale;
+  int32_t zero_point;
+  int32_t sum;  // of the codes; only set for a weight with zero points
+};
+
+// With activation codes a and weight codes w, and their zero points za and zw,
+//
+//   exact = sum((a - za) * (w - zw)) = sum(a * w) - za * sum(w - zw) - zw * sum(a)
+//
+// The terms are combined modulo 2^32; the depth limit keeps the result within int32.
+struct Strip {
+  const int32_t* sums;  // sum(a * w), in rows of kStripWidth
+  const RowCoding* rows;
+  int64_t row_count;
+  const PackedWeight& weight;
+  int64_t first_channel;
+  int64_t channel_count;
+};
+
+// Signed codes are handled as unsigned ones 128 higher, and flipped as they are stored.
+struct Requantization {
+  float input_scale;
+  float scale;
+  int32_t zero_point;
+  int32_t lowest_code;
+  uint8_t flip;
+};
+
+struct StageTable {
+  Range (*range)(const float* values, int64_t count);
+  void (*quantize)(const float* values, int64_t count, Quantization to, uint8_t* codes);
+  // out = exact * weight scale * row scale + bias
+  void (*dequantize)(const Strip& strip, float* out, int64_t out_stride);
+  // With s = input scale * weight scale, out = code of (exact + bias / s) * (s / scale)
+  void (*requantize)(const Strip& strip, const Requantization& to, uint8_t* out,
+                     int64_t out_stride);
+};
+
+namespace portable {
+extern const MultiplyTable kMultiply;
+extern const StageTable kStages;
+}  // namespace portable
+
+namespace avx2 {
+extern const MultiplyTable kMultiply;
+extern const StageTable kStages;
+}  // namespace avx2
+
+struct GemmTables {
+  const MultiplyTable& multiply;
+  const StageTable& stages;
+};
+
+GemmTables active_gemm_tables();
+
+}  // namespace qops::kernels
