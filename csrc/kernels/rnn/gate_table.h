@@ -1,0 +1,44 @@
+// What each instruction set provides for one step of one sequence: all of a cell's
+// arithmetic after its two matrix products.
+#pragma once
+
+#include <cstdint>
+
+namespace qops::kernels {
+
+enum class Cell { kLstm, kGru, kTanh, kRelu };
+
+constexpr int64_t gate_count(Cell cell) {
+  return cell == Cell::kLstm ? 4 : cell == Cell::kGru ? 3 : 1;
+}
+
+// The two products include their biases, and hold `size` values for each gate: in the
+// order i, f, g, o for an LSTM and r, z, n for a GRU.
+struct GateRow {
+  const float* from_input;
+  const float* from_hidden;
+  float* cell;    // an LSTM updates it
+  float* hidden;  // written; a GRU reads it first
+  int64_t size;
+};
+
+using GateKernel = void (*)(const GateRow& row);
+
+struct GateTable {
+  GateKernel lstm;
+  GateKernel gru;
+  GateKernel tanh;
+  GateKernel relu;
+};
+
+namespace portable {
+extern const GateTable kGates;
+}
+
+namespace avx2 {
+extern const GateTable kGates;
+}
+
+GateKernel active_gate_kernel(Cell cell);
+
+}  // namespace qops::kernels
