@@ -8,12 +8,18 @@ import sys
 from collections.abc import Sequence
 
 from opsmith import __version__
-from opsmith.cli import explain, generate, lint, listing
+from opsmith.cli import compat, explain, generate, lint, listing
 from opsmith.cli.project import COULD_NOT
 from opsmith.diagnostics import Failure
 from opsmith.diagnostics.formats import printable
 
-_COMMANDS = {"generate": generate, "lint": lint, "list": listing, "explain": explain}
+_COMMANDS = {
+    "generate": generate,
+    "lint": lint,
+    "list": listing,
+    "compat": compat,
+    "explain": explain,
+}
 
 
 def _parser() -> argparse.ArgumentParser:

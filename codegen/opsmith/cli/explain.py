@@ -6,7 +6,6 @@ import inspect
 import pkgutil
 import textwrap
 
-import opsmith
 from opsmith.cli.project import FINE
 from opsmith.diagnostics import Failure, Rule, did_you_mean
 
@@ -25,9 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "markdown"), default="text")
 
 
-def all_rules() -> dict[str, Rule]:
+def all_rules(package: str = "opsmith") -> dict[str, Rule]:
     """Rules live beside their checks, all over the package."""
-    found = pkgutil.walk_packages(opsmith.__path__, "opsmith.")
+    path = importlib.import_module(package).__path__
+    found = pkgutil.walk_packages(path, f"{package}.")
     modules = (m.name for m in found if m.name != "opsmith.__main__")
     rules = {
         value.name: value
@@ -47,7 +47,8 @@ def _as_markdown(rule: Rule) -> str:
     explanation = (
         f"*{rule.severity.value.title()}.* {inspect.cleandoc(rule.explanation)}"
     )
-    return f"## {rule.name}\n\n{explanation}\n\n```yaml\n{rule.example}\n```"
+    language = "toml" if rule.example.startswith("[[") else "yaml"
+    return f"## {rule.name}\n\n{explanation}\n\n```{language}\n{rule.example}\n```"
 
 
 def run(arguments: argparse.Namespace) -> int:

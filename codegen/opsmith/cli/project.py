@@ -29,9 +29,13 @@ def add_yaml_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--namespace", help="as in torch.ops.NAMESPACE")
 
 
+def nearest_settings(arguments: argparse.Namespace) -> Settings:
+    return find_settings(*(path.parent for path in arguments.yaml[:1]), Path())
+
+
 def settings_for(arguments: argparse.Namespace) -> Settings:
     """The nearest settings, under the flags that were given."""
-    settings = find_settings(*(path.parent for path in arguments.yaml[:1]), Path())
+    settings = nearest_settings(arguments)
     namespace = (
         settings.namespace if arguments.namespace is None else arguments.namespace
     )

@@ -1,0 +1,1 @@
+"""Compares a library with an earlier version of itself, and says who breaks."""

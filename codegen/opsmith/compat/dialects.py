@@ -1,0 +1,172 @@
+"""Reads a baseline, which may be in an older dialect than `lint` accepts.
+
+A baseline cannot be mended, so its entries are reduced to what callers see and put
+in today's spelling. What is still wrong then could hide an operator, and is fatal.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NoReturn
+
+import yaml
+
+from opsmith.diagnostics import (
+    Diagnostic,
+    Failure,
+    Mistake,
+    Report,
+    Severity,
+    Source,
+    Span,
+    Text,
+)
+from opsmith.model import DISPATCH_KEYS, Library, Operator
+from opsmith.read import checks, read_library, tree, values
+from opsmith.read.keys import KEYS, PYTORCH_ONLY_KEYS
+from opsmith.schema.types import CLASS_PREFIX
+
+_UNSEEN_KEYS = frozenset(
+    {"doc", "tags", "device_guard", "device_check", "category_override", "quantizer"}
+    | set(PYTORCH_ONLY_KEYS)
+)
+_HARMLESS = (checks.NAME_COLLISION, checks.BAD_ALIAS, checks.BAD_METHOD)
+_RENAMED_DISPATCH_KEYS = {
+    "Math": "CompositeImplicitAutograd",
+    "DefaultBackend": "CompositeExplicitAutograd",
+}
+_OLD_SPELLINGS = (
+    (r"(\? \w+)=\{\}", r"\1=None"),
+    (r"(Tensor\? \w+)=\[\]", r"\1=None"),
+    (r"=\{([-\d, ]*)\}", r"=[\1]"),
+    (r"-> void$", "-> ()"),
+    (r"\bDimnameList\b", "Dimname[]"),
+    (r"\bConstQuantizerPtr\b", f"{CLASS_PREFIX}aten.Quantizer"),
+)
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+_NO_WRAPPING = 2**31 - 1
+
+
+def read_baseline(
+    sources: Sequence[Source], namespace: str
+) -> tuple[Library, list[str]]:
+    """The library, and the keys that were skipped as unknown. Raises Failure."""
+    report = Report()
+    library = read_library(sources, namespace, report)
+    if not report.error_count:
+        return library, []
+    skipped: dict[str, None] = {}
+    nodes = [node for source in sources for node in _entries(source, report)]
+    try:
+        lines = [_line(_reduced(node, skipped)) for node in nodes]
+    except Mistake as mistake:
+        _give_up(mistake.diagnostic)
+    # With one entry a line, a line number leads back to where the entry was written.
+    reduced, report = Source("", "".join(lines) or "[]"), Report()
+    library = read_library([reduced], namespace, report)
+    for found in report.diagnostics:
+        if found.rule.severity is Severity.ERROR and found.rule not in _HARMLESS:
+            message = re.sub(r", at :\d+:\d+", "", found.message)
+            span = nodes[found.span.line - 1].span
+            _give_up(replace(found, span=span, message=message))
+    operators = (_placed(o, nodes[o.text.span.line - 1]) for o in library.operators)
+    return replace(library, operators=tuple(operators)), list(skipped)
+
+
+def _give_up(found: Diagnostic) -> NoReturn:
+    raise Failure(
+        f"cannot read the baseline: {found.span}: {found.message}",
+        f"compare with a copy in which this is mended ({found.help})",
+    )
+
+
+def _entries(source: Source, first_reading: Report) -> Iterator[tree.Pairs]:
+    """Every entry that defines an operator."""
+    report = Report()
+    roots: list[tree.Node] = []
+    with report:
+        roots = [
+            r for r in tree.parse(source, report) if values.describe(r) != "nothing"
+        ]
+    for found in report.diagnostics:
+        _give_up(found)
+    if not roots:
+        _give_up_at(Span(source, 1, 1, 1, 1), first_reading)
+    for root in roots:
+        if not isinstance(root, tree.Items):
+            _give_up_at(root.span, first_reading)
+        for node in root.nodes:
+            if isinstance(node, tree.Pairs) and "func" in node.by_key:
+                yield node
+            elif not isinstance(node, tree.Pairs) or "def" not in node.by_key:
+                _give_up_at(node.span, first_reading)
+
+
+def _give_up_at(span: Span, first_reading: Report) -> NoReturn:
+    """For the reason that the first reading gave."""
+    errors = [
+        found
+        for found in first_reading.diagnostics
+        if found.span.source is span.source and found.rule.severity is Severity.ERROR
+    ]
+    _give_up(next((e for e in errors if e.span[1:3] >= span[1:3]), errors[0]))
+
+
+def _plain(node: tree.Node) -> object:
+    if isinstance(node, Text):
+        return node.value
+    if isinstance(node, tree.Items):
+        return [_plain(item) for item in node.nodes]
+    return {name: _plain(value) for name, (_, value) in node.by_key.items()}
+
+
+def _reduced(node: tree.Pairs, skipped: dict[str, None]) -> dict[str, object]:
+    entry: dict[str, object] = {}
+    for name, (_, value) in node.by_key.items():
+        if name == "func":
+            entry[name] = _respelt(values.text(value).value.strip())
+        elif name == "dispatch":
+            entry[name] = dict.fromkeys(_dispatch_keys(value, skipped), "kernel")
+        elif name == "meta":
+            entry.setdefault("structured", "True")  # Callers only see that it has one.
+        elif name in KEYS and name not in _UNSEEN_KEYS:
+            entry[name] = _plain(value)
+        elif name not in _UNSEEN_KEYS:
+            skipped[name] = None
+    return entry
+
+
+def _respelt(schema: str) -> str:
+    for old, new in _OLD_SPELLINGS:
+        schema = re.sub(old, new, schema)
+    return schema
+
+
+def _dispatch_keys(node: tree.Node, skipped: dict[str, None]) -> Iterator[str]:
+    if isinstance(node, Text):  # Once, one name stood for both backends.
+        yield from ("CPU", "CUDA") if node.value.strip() else ()
+        return
+    for keys, _ in values.pairs(node, "CPU: my_kernel"):
+        for key in values.words(keys):
+            name = _RENAMED_DISPATCH_KEYS.get(key.value, key.value)
+            if name in DISPATCH_KEYS:
+                yield name
+            else:
+                skipped[name] = None
+
+
+def _line(entry: dict[str, object]) -> str:
+    text: str = yaml.dump(
+        entry,
+        Dumper=_Dumper,
+        default_flow_style=True,
+        default_style='"',
+        width=_NO_WRAPPING,
+    )
+    return f"- {' '.join(text.splitlines())}\n"
+
+
+def _placed(operator: Operator, node: tree.Pairs) -> Operator:
+    """The operator, pointing at its entry in the file as it was written."""
+    span = node.by_key["func"][1].span
+    return replace(operator, text=operator.text._replace(span=span))

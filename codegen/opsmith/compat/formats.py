@@ -1,0 +1,117 @@
+"""A verdict for a terminal, for a program, as GitHub annotations and as Markdown."""
+
+import json
+import re
+from collections.abc import Callable
+
+from opsmith.compat.finding import Finding
+from opsmith.compat.waivers import Verdict
+from opsmith.diagnostics.formats import annotation, printable
+
+
+def _who(finding: Finding) -> str:
+    return ", ".join(finding.breaks) + " (silently)" * finding.silent
+
+
+def _details(finding: Finding) -> list[str]:
+    lines = [f"breaks: {_who(finding)}", f"call: {finding.call}"]
+    return [*(lines if finding.breaks else ()), f"help: {finding.diagnostic.help}"]
+
+
+def _summary(verdict: Verdict) -> str:
+    errors = sum(finding.is_error for finding in verdict.findings)
+    warnings = len(verdict.findings) - errors
+    parts = [f"{errors or 'no'} breaking change{'s' * (errors != 1)}"]
+    parts += [f"{warnings} warning{'s' * (warnings != 1)}"] * bool(warnings)
+    parts += [f"{len(verdict.waived)} waived"] * bool(verdict.waived)
+    return ", ".join(parts)
+
+
+def as_text(verdict: Verdict) -> str:
+    lines = []
+    for finding in verdict.findings:
+        found = finding.diagnostic
+        label = f"{found.rule.severity.value}[{found.rule.name}]"
+        lines.append(f"{found.span}: {label}: {found.message}")
+        lines += [*(f"  {line}" for line in _details(finding)), ""]
+    for finding, waiver in verdict.waived:
+        lines.append(f"waived[{waiver.rule}]: `{finding.operator}`: {waiver.reason}")
+    return "".join(f"{printable(line)}\n" for line in (*lines, _summary(verdict)))
+
+
+def as_json(verdict: Verdict) -> str:
+    findings = [
+        {
+            "rule": finding.rule.name,
+            "severity": finding.rule.severity.value,
+            "operator": finding.operator,
+            "file": finding.diagnostic.span.source.name,
+            "line": finding.diagnostic.span.line,
+            "column": finding.diagnostic.span.column,
+            "breaks": finding.breaks,
+            "silent": finding.silent,
+            "call": finding.call or None,
+            "message": finding.diagnostic.message,
+            "help": finding.diagnostic.help,
+        }
+        for finding in verdict.findings
+    ]
+    return json.dumps({"findings": findings}, indent=2) + "\n"
+
+
+def as_github(verdict: Verdict) -> str:
+    return "".join(
+        annotation(
+            finding.rule.severity.value,
+            finding.diagnostic.span,
+            finding.rule.name,
+            [finding.diagnostic.message, *_details(finding)],
+        )
+        + "\n"
+        for finding in verdict.findings
+    )
+
+
+def _code(text: str) -> str:
+    """Inside a code span nothing is markup, a link or a mention."""
+    text = printable(text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " * (len(fence) > 1)
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def _prose(text: str) -> str:
+    """Our own sentence, which quotes whatever it has from a file in backticks."""
+    words = text.split("`")[::2]
+    # A quoted backtick would turn the rest of the quotation into prose.
+    is_plain = text.count("`") % 2 == 0 and all(
+        re.fullmatch(r"[\w ,;'-]*(?:(?::|\+\+) [\w ,;'-]*)*", each) and "_" not in each
+        for each in words
+    )
+    return printable(text) if is_plain and "``" not in text else _code(text)
+
+
+def as_markdown(verdict: Verdict) -> str:
+    lines = [f"### Operator compatibility: {_summary(verdict)}", ""]
+    for finding in verdict.findings:
+        found = finding.diagnostic
+        label = f"**{found.rule.severity.value}** `{found.rule.name}`"
+        lines.append(f"- {label} at {_code(str(found.span))}: {_prose(found.message)}")
+        if finding.breaks:
+            lines += [
+                f"  - Breaks: {_who(finding)}",
+                f"  - Call: {_code(finding.call)}",
+            ]
+        lines.append(f"  - Help: {_prose(found.help)}")
+    for finding, waiver in verdict.waived:
+        operator, reason = _code(finding.operator), _code(waiver.reason)
+        lines.append(f"- **waived** `{finding.rule.name}` for {operator}: {reason}")
+    return "\n".join(lines).rstrip() + "\n"
+
+
+FORMATS: dict[str, Callable[[Verdict], str]] = {
+    "text": as_text,
+    "json": as_json,
+    "github": as_github,
+    "markdown": as_markdown,
+}

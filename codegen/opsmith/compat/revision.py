@@ -1,0 +1,107 @@
+"""Reads files as they were at a git ref."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from opsmith.diagnostics import Failure, Source
+from opsmith.read import decode
+
+# git sets these for a hook, and they would override the folder that we name.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_ENTRY = r"func[\"']?[[:space:]]*:.*\(.*->|func[\"']?:[[:space:]]*[>|]"
+
+
+def _git(
+    folder: Path, *arguments: str, input: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    environment = {k: v for k, v in os.environ.items() if k not in _HOOK_VARIABLES}
+    command = ["git", "-C", str(folder), *arguments]
+    try:
+        return subprocess.run(
+            command, input=input, capture_output=True, env=environment
+        )
+    except OSError as error:
+        help = "install git, or give `--against` a file that exists"
+        raise Failure(f"cannot run git: {error.strerror}", help) from None
+
+
+def _complaint(result: subprocess.CompletedProcess[bytes]) -> str:
+    return os.fsdecode(result.stderr).strip().partition("\n")[0]
+
+
+class Revision:
+    """One commit of the repository that holds `folder`."""
+
+    def __init__(self, ref: str, folder: Path) -> None:
+        self.ref = ref
+        top = _git(folder, "rev-parse", "--show-toplevel")
+        if top.returncode:
+            raise Failure(
+                f"`{ref}` is not a file, and git cannot look for it: {_complaint(top)}",
+                "give `--against` a YAML file, or run in the library's repository",
+            )
+        self.root = Path(os.fsdecode(top.stdout).removesuffix("\n")).resolve()
+        options = "--verify", "--quiet", "--end-of-options"
+        commit = _git(self.root, "rev-parse", *options, f"{ref}^{{commit}}")
+        if commit.returncode:
+            raise self._not_found()
+        self._commit = commit.stdout.decode().strip()
+
+    def _not_found(self) -> Failure:
+        message = f"`{self.ref}` is neither a file nor a commit that git knows"
+        if self._run("rev-parse", "--is-shallow-repository").strip() == b"true":
+            return Failure(
+                f"{message}, and this clone is shallow",
+                "run `git fetch --unshallow --tags`, and fetch the branch if it is"
+                " missing; in GitHub Actions, check out with `fetch-depth: 0`",
+            )
+        return Failure(message, "check the spelling, or run `git fetch --tags`")
+
+    def _run(self, *arguments: str, input: bytes = b"", allow: int = 0) -> bytes:
+        result = _git(self.root, *arguments, input=input)
+        if result.returncode not in (0, allow):
+            message = f"git cannot read `{self.ref}`: {_complaint(result)}"
+            raise Failure(message, "fetch it again, or compare with a file")
+        return result.stdout
+
+    def _inside(self, file: Path) -> str:
+        # The file itself may be a link now, and not have been one then.
+        path = file.absolute().parent.resolve() / file.name
+        if not path.is_relative_to(self.root):
+            message = f"{file} is outside the repository that has `{self.ref}`"
+            raise Failure(message, "give `--against` a YAML file")
+        return path.relative_to(self.root).as_posix()
+
+    def read(self, file: Path) -> Source | None:
+        """None if the commit has nothing at that path."""
+        path = self._inside(file)
+        request = os.fsencode(f"{self._commit}:{path}\n")
+        answer = self._run("cat-file", "--batch", "--follow-symlinks", input=request)
+        header, _, content = answer.partition(b"\n")
+        if header.split()[1:2] == [b"blob"]:
+            return decode(f"{self.ref}:{path}", content[:-1])
+        # git also calls a file missing when it is only behind a submodule, or lost.
+        parts = path.split("/")
+        steps = ("/".join(parts[:end]) for end in range(1, len(parts) + 1))
+        for step in steps:
+            listed = self._run("--literal-pathspecs", "ls-tree", self._commit, step)
+            if listed and (step == path or listed.split()[1] == b"commit"):
+                message = f"git cannot give the text of {path} at `{self.ref}`"
+                raise Failure(message, "fetch it again, or compare with a file")
+        return None
+
+    def earlier_path(self, file: Path) -> Path | None:
+        """Where the file was, if git sees that it has been moved since."""
+        options = "--find-renames", "--diff-filter=R", "--name-status", "-z"
+        fields = self._run("diff", *options, self._commit, "--").split(b"\0")
+        earlier = dict(zip(fields[2::3], fields[1::3], strict=True))
+        path = earlier.get(os.fsencode(self._inside(file)))
+        return None if path is None else self.root / os.fsdecode(path)
+
+    def vanished_libraries(self) -> list[Path]:
+        """The commit's files of operators that the working tree no longer has."""
+        where = self._commit, "--", "*.yaml", "*.yml"
+        found = self._run("grep", "-lzE", _ENTRY, *where, allow=1).split(b"\0")
+        paths = (os.fsdecode(name).partition(":")[2] for name in found if name)
+        return [self.root / path for path in paths if not (self.root / path).exists()]

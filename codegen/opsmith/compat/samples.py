@@ -1,0 +1,88 @@
+"""Values that stand for everything a caller may pass for a type."""
+
+from functools import cache
+from typing import NamedTuple
+
+from opsmith.schema import BaseType, ListType, OptionalType, TupleType, Type
+
+
+class Sample(NamedTuple):
+    """Two values of one `kind` are taken or refused by the same types."""
+
+    kind: str
+    text: str
+    """The value in Python, where `x` is a tensor."""
+    items: tuple["Sample", ...] = ()
+
+    @property
+    def is_symbolic(self) -> bool:
+        return self.kind.startswith("Sym") or any(i.is_symbolic for i in self.items)
+
+
+TENSOR = Sample("Tensor", "x")
+ONE_ELEMENT = Sample("one-element", "torch.tensor(2)")
+NONE = Sample("None", "None")
+_INT, _FLOAT = Sample("int", "2"), Sample("float", "2.5")
+_BOOL, _COMPLEX = Sample("bool", "True"), Sample("complex", "1j")
+_TEXT, _DEVICE_NAME = Sample("str", '"text"'), Sample("device-name", '"cpu"')
+
+_OF_BASE_TYPE = {
+    "Tensor": (TENSOR, ONE_ELEMENT),
+    "int": (_INT,),
+    "DeviceIndex": (_INT,),
+    "SymInt": (_INT, Sample("SymInt", "x.size(0)")),
+    "float": (_FLOAT, _INT),
+    "SymFloat": (_FLOAT, _INT, Sample("SymFloat", "x.size(0) / 2")),
+    "bool": (_BOOL,),
+    "SymBool": (_BOOL, Sample("SymBool", "x.size(0) > 2")),
+    "complex": (_COMPLEX, _FLOAT, _INT),
+    "Scalar": (_INT, _FLOAT, _BOOL, _COMPLEX),
+    "str": (_TEXT, _DEVICE_NAME),
+    "Dimname": (_TEXT,),
+    "Device": (Sample("Device", 'torch.device("cpu")'), _DEVICE_NAME),
+    "ScalarType": (Sample("ScalarType", "torch.float32"),),
+    "Layout": (Sample("Layout", "torch.strided"),),
+    "MemoryFormat": (Sample("MemoryFormat", "torch.channels_last"),),
+    "QScheme": (Sample("QScheme", "torch.per_tensor_affine"),),
+    "Generator": (Sample("Generator", "torch.Generator()"),),
+    "Storage": (Sample("Storage", "x.untyped_storage()"),),
+    "Stream": (Sample("Stream", "torch.Stream()"),),
+}
+
+
+def _list(*items: Sample) -> Sample:
+    return Sample("list", f"[{', '.join(item.text for item in items)}]", items)
+
+
+def _tuple(*items: Sample) -> Sample:
+    comma = "," * (len(items) == 1)
+    return Sample("tuple", f"({', '.join(i.text for i in items)}{comma})", items)
+
+
+@cache
+def samples(type: Type) -> tuple[Sample, ...]:
+    """The values that the type is meant for, the most usual first."""
+    if isinstance(type, OptionalType):
+        return (*samples(type.element), NONE)
+    if isinstance(type, ListType):
+        elements = samples(type.element)
+        usual, length = elements[0], type.size or 2
+        # Only the last item is None, so that the list still shows what it holds.
+        lists = [
+            _list(*[usual if last is NONE else last] * (length - 1), last)
+            for last in elements
+        ]
+        if type.size is None:
+            return (*lists, _list(usual, usual, usual))
+        return (*lists, *(e for e in elements if e in (_INT, _FLOAT, _BOOL)))
+    if isinstance(type, TupleType):
+        first = [samples(element)[0] for element in type.elements]
+        varied = (
+            _tuple(*first[:index], other, *first[index + 1 :])
+            for index, element in enumerate(type.elements)
+            for other in samples(element)[1:]
+        )
+        return (_tuple(*first), *varied)
+    if isinstance(type, BaseType):
+        return _OF_BASE_TYPE[type.name]
+    return (Sample(str(type), f"torch.classes.{type.namespace}.{type.name}(...)"),)
