@@ -11,7 +11,7 @@ Schedule Schedule::padded(int64_t length, int64_t batch, bool batch_first) {
 }
 
 Schedule Schedule::packed(std::span<const int64_t> batch_sizes) {
-  Schedule schedule{batch_sizes.front(), 0, 1, {}};
+  Schedule schedule{batch_sizes.empty() ? 0 : batch_sizes.front(), 0, 1, {}};
   for (const int64_t sequences : batch_sizes) {
     schedule.steps.push_back({schedule.rows, sequences});
     schedule.rows += sequences;

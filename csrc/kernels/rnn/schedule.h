@@ -16,7 +16,7 @@ struct Schedule {
 
   static Schedule padded(int64_t length, int64_t batch, bool batch_first);
 
-  // `batch_sizes` is not empty and never grows.
+  // `batch_sizes` never grows.
   static Schedule packed(std::span<const int64_t> batch_sizes);
 
   int64_t row(const Step& step, int64_t sequence) const {
