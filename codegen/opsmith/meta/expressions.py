@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from opsmith.diagnostics import did_you_mean
@@ -18,6 +18,7 @@ from opsmith.meta.values import (
     common_type,
     convert,
     integer,
+    negation,
     text,
     widest_number,
 )
@@ -64,7 +65,7 @@ def check(scope: Scope, node: ast.expr) -> Expression:
         case ast.Attribute():
             return _attribute(scope, node)
         case ast.UnaryOp(op=ast.Not()):
-            return apply(BOOL, "not", condition(scope, node.operand))
+            return negation(condition(scope, node.operand))
         case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
             value = expect(scope, node.operand, *NUMBERS)
             value = convert(value, widest_number(value))
@@ -81,6 +82,8 @@ def check(scope: Scope, node: ast.expr) -> Expression:
             return _first_deciding(scope, node)
         case ast.IfExp():
             test = condition(scope, node.test)
+            if isinstance(test, Literal):
+                return check(scope, node.body if test.value else node.orelse)
             then = check(scope.assuming(node.test, True), node.body)
             otherwise = check(scope.assuming(node.test, False), node.orelse)
             return _choice(scope, node, test, then, otherwise)
@@ -120,7 +123,7 @@ def sequence(scope: Scope, node: ast.expr) -> Expression:
 def condition(scope: Scope, node: ast.expr) -> Expression:
     """The expression's truth."""
     if isinstance(node, ast.BoolOp):
-        tests = [condition(inner, value) for inner, value in _operands(scope, node)]
+        tests = _operands(scope, node, condition)
         return _chain("and" if isinstance(node.op, ast.And) else "or", tests)
     return _truth(scope, node, check(scope, node))
 
@@ -128,6 +131,8 @@ def condition(scope: Scope, node: ast.expr) -> Expression:
 def _truth(scope: Scope, node: ast.expr, value: Expression) -> Expression:
     if value.type == BOOL:
         return value
+    if value == NOTHING:
+        return Literal(BOOL, False)
     if value.type.is_optional:
         present = apply(BOOL, "not", apply(BOOL, "is_none", value))
         inner = _truth(scope, node, apply(value.type.required, "value", value))
@@ -141,19 +146,29 @@ def _truth(scope: Scope, node: ast.expr, value: Expression) -> Expression:
 
 
 def _chain(operation: str, tests: list[Expression]) -> Expression:
+    neutral = Literal(BOOL, operation == "and")
+    tests = [test for test in tests if test != neutral] or [neutral]
     return functools.reduce(lambda a, b: apply(BOOL, operation, a, b), tests)
 
 
-def _operands(scope: Scope, node: ast.BoolOp) -> Iterator[tuple[Scope, ast.expr]]:
-    """Each operand, with what is known when Python goes on to evaluate it."""
-    for value in node.values:
-        yield scope, value
-        scope = scope.assuming(value, isinstance(node.op, ast.And))
+def _operands(
+    scope: Scope, node: ast.BoolOp, read: Callable[[Scope, ast.expr], Expression]
+) -> list[Expression]:
+    """Those that Python can reach, each read with what is known by then."""
+    goes_on, values = isinstance(node.op, ast.And), []
+    for operand in node.values:
+        values.append(read(scope, operand))
+        if values[-1] == Literal(BOOL, not goes_on):
+            break
+        scope = scope.assuming(operand, goes_on)
+    return values
 
 
 def _first_deciding(scope: Scope, node: ast.BoolOp) -> Expression:
     """`and` and `or` as values, as in `stride or kernel_size`."""
-    values = [check(inner, value) for inner, value in _operands(scope, node)]
+    values = _operands(scope, node, check)
+    if isinstance(node.op, ast.Or):
+        values = [value for value in values[:-1] if value != NOTHING] + values[-1:]
     if all(value.type == BOOL for value in values):
         return _chain("and" if isinstance(node.op, ast.And) else "or", values)
     result = values.pop()

@@ -3,7 +3,7 @@
 import ast
 
 from opsmith.meta.syntax import Block
-from opsmith.meta.values import NUMBERS, apply, convert, widest_number
+from opsmith.meta.values import NUMBERS, apply, convert, negation, widest_number
 from opsmith.model.shape_rule import (
     BOOL,
     FLOAT,
@@ -81,14 +81,14 @@ def comparison(
 ) -> Expression:
     if isinstance(op, ast.Is | ast.IsNot):
         result = _identity(block, node, left, right)
-        return result if isinstance(op, ast.Is) else apply(BOOL, "not", result)
+        return result if isinstance(op, ast.Is) else negation(result)
     if isinstance(op, ast.In | ast.NotIn):
         if not right.type.container or right.type.is_optional:
             message = f"`in` needs a list or a tuple, not `{right.type}`"
             raise block.mistyped(node, message, help_for(right))
         _check_comparable(block, node, left, Literal(right.type.element, None))
         result = apply(BOOL, "contains", right, left)
-        return result if isinstance(op, ast.In) else apply(BOOL, "not", result)
+        return result if isinstance(op, ast.In) else negation(result)
     operation = _COMPARISONS[type(op)]
     if left.type in NUMBERS and right.type in NUMBERS:
         number = widest_number(left, right)

@@ -21,6 +21,7 @@ from opsmith.model.shape_rule import (
     Expression,
     For,
     If,
+    Literal,
     Local,
     Raise,
     Return,
@@ -69,9 +70,9 @@ class BodyChecker:
     def _body(self, scope: Scope, nodes: list[ast.stmt]) -> list[Statement]:
         body: list[Statement] = []
         for node in nodes:
+            if always_leaves(body):
+                break
             with scope.compilation.report, contextlib.suppress(AlreadyReported):
-                if always_leaves(body):
-                    raise scope.block.mistyped(node, "this never runs", "remove it")
                 body += list(self._statement(scope, node))
                 continue
             # One mistake gives one report: what it should have assigned stays silent.
@@ -95,7 +96,7 @@ class BodyChecker:
             case ast.Raise(exc=ast.expr() as exception, cause=None):
                 yield _raise(scope, exception)
             case ast.If():
-                yield self._if(scope, node)
+                yield from self._if(scope, node)
             case ast.For(target=ast.Name(id=name), orelse=[]):
                 yield from self._for(scope, node, name)
             case ast.Return():
@@ -218,14 +219,16 @@ class BodyChecker:
             raise scope.block.mistyped(call, "this value is not used", help)
         return Do(value)
 
-    def _if(self, scope: Scope, node: ast.If) -> Statement:
+    def _if(self, scope: Scope, node: ast.If) -> list[Statement]:
         test = condition(scope, node.test)
+        if isinstance(test, Literal):
+            return self._body(scope, node.body if test.value else node.orelse)
         scopes = scope.assuming(node.test, True), scope.assuming(node.test, False)
         bodies = [*map(self._body, scopes, (node.body, node.orelse))]
         paths = [p for p in zip(scopes, bodies, strict=True) if not always_leaves(p[1])]
         for name in {name: None for path, _ in paths for name in path.names}:
             scope.names[name] = self._merge(name, paths, node)
-        return If(test, tuple(bodies[0]), tuple(bodies[1]))
+        return [If(test, tuple(bodies[0]), tuple(bodies[1]))]
 
     def _merge(
         self, name: str, paths: list[tuple[Scope, list[Statement]]], node: ast.If

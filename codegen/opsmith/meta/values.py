@@ -23,7 +23,7 @@ NUMBERS = (BOOL, INT, FLOAT)
 _SORT_OF_SCHEMA_TYPE = {
     "Tensor": Sort.TENSOR,
     **dict.fromkeys(("int", "SymInt", "DeviceIndex"), Sort.INT),
-    **dict.fromkeys(("float", "SymFloat", "Scalar"), Sort.FLOAT),
+    **dict.fromkeys(("float", "Scalar"), Sort.FLOAT),
     **dict.fromkeys(("bool", "SymBool"), Sort.BOOL),
     "str": Sort.STR,
     "ScalarType": Sort.DTYPE,
@@ -52,6 +52,13 @@ def integer(value: int) -> Literal:
 
 def text(value: str) -> Literal:
     return Literal(STR, value)
+
+
+def negation(test: Expression) -> Expression:
+    """Folded, since a helper's `x is not None` decides which code gets checked."""
+    if isinstance(test, Literal):
+        return Literal(BOOL, not test.value)
+    return apply(BOOL, "not", test)
 
 
 def common_type(first: ValueType, second: ValueType) -> ValueType | None:

@@ -74,7 +74,7 @@ _WORDS = {
     "int": {"Mean": 1},
 }
 _INTEGERS = ("int", "SymInt", "DeviceIndex")
-_FLOATS = ("float", "SymFloat")
+_FLOATS = ("float",)
 _INTEGER = re.compile(r"-?[0-9]{1,19}")
 _REAL = re.compile(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 HEXADECIMAL = re.compile(r"-?0[xX][0-9A-Fa-df]+")

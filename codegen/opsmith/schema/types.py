@@ -10,7 +10,6 @@ BASE_TYPE_NAMES = (
     "int",
     "SymInt",
     "float",
-    "SymFloat",
     "bool",
     "SymBool",
     "complex",

@@ -1,0 +1,179 @@
+"""Groups operators into families, each of which has its own C++ files.
+
+Editing one operator then recompiles only its family.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from opsmith.lower import signatures, types
+from opsmith.lower.literals import cpp_comment, cpp_literal, cpp_string
+from opsmith.lower.registration import Registration, register
+from opsmith.lower.rules import RuleFunction, lower_rule
+from opsmith.lower.signatures import Signature, Variables
+from opsmith.model import Library, Operator
+from opsmith.schema import Argument, ClassType, Name, leaves, required
+from opsmith.schema.names import Namer
+
+
+@dataclass(frozen=True)
+class Declaration:
+    comment: list[str]
+    signature: Signature
+
+
+@dataclass(frozen=True)
+class ApiFunction:
+    declaration: Declaration
+    """With the defaults that C++ can express."""
+    signature: Signature
+    handle: str
+    lookup: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    namespace: str
+    api: list[ApiFunction]
+    handwritten: dict[str, list[Declaration]]
+    """By C++ namespace."""
+    class_headers: list[str]
+    classes: list[str]
+    includes: list[str]
+    rules: list[RuleFunction]
+    registrations: list[Registration]
+
+
+def family_name(library: Library, name: Name) -> str:
+    """In lower case, since file systems may not tell cases apart."""
+    stem = name.functional_name.strip("_").lower() or "underscore"
+    return stem if name.namespace == library.namespace else f"{name.namespace}.{stem}"
+
+
+def group(library: Library) -> dict[str, list[Operator]]:
+    families: dict[str, list[Operator]] = {}
+    for operator in library.operators:
+        families.setdefault(family_name(library, operator.name), []).append(operator)
+    return dict(sorted(families.items()))
+
+
+def lower_family(library: Library, name: str, operators: Sequence[Operator]) -> Family:
+    classes = dict.fromkeys(
+        leaf
+        for operator in operators
+        for argument in operator.schema.arguments + operator.schema.returns
+        for leaf in leaves(argument.type)
+        if isinstance(leaf, ClassType)
+    )
+    root = library.namespace
+    includes = {f"{root}/native/{name}.h", f"{root}/ops/{name}.h"}
+    for operator in operators:
+        if operator.structure:
+            includes.add(
+                f"{root}/native/{family_name(library, operator.structure.owner)}.h"
+            )
+        if operator.derivation:
+            includes.add(
+                f"{root}/ops/{family_name(library, operator.derivation.source.name)}.h"
+            )
+    owned = [
+        o.structure for o in operators if o.structure and o.structure.owner == o.name
+    ]
+    namer = Namer()
+    return Family(
+        name,
+        operators[0].name.namespace,
+        [_api(operator) for operator in operators],
+        _handwritten(operators),
+        [f"{type.namespace}/classes/{type.name}.h" for type in classes],
+        [types.cpp_class(type) for type in classes],
+        sorted(includes),
+        [
+            lower_rule(structure, structure.rule)
+            for structure in owned
+            if structure.rule
+        ],
+        [register(operator, operators, namer) for operator in operators],
+    )
+
+
+def _api(operator: Operator) -> ApiFunction:
+    schema = operator.schema
+    signature = signatures.of_operator(schema)
+    variables = Variables(schema.arguments)
+    parameters, has_default = [], True
+    for argument in reversed(schema.arguments):
+        default = _cpp_default(argument) if has_default else None
+        has_default = default is not None
+        declared = f"{types.cpp_parameter(argument.type)} {variables.of[argument.name]}"
+        parameters.append(f"{declared} = {default}" if has_default else declared)
+    deprecated = operator.deprecated and f"Deprecated: {operator.deprecated}"
+    prose = "\n\n".join(filter(None, (operator.doc, deprecated)))
+    name = schema.name
+    return ApiFunction(
+        Declaration(
+            cpp_comment(str(schema)) + cpp_comment(prose and f"\n{prose}"),
+            Signature(
+                signature.returns, signature.name, ", ".join(reversed(parameters))
+            ),
+        ),
+        signature,
+        variables.fresh("op"),
+        f"{cpp_string(f'{name.namespace}::{name.name}')}, {cpp_string(name.overload)}",
+        ", ".join(variables.of.values()),
+    )
+
+
+def _cpp_default(argument: Argument) -> str | None:
+    if argument.default is None:
+        return None
+    value, inner = argument.default.value, required(argument.type)
+    if isinstance(value, tuple):
+        # Named types keep `{}` from meaning no list, and `{0}` from being ambiguous.
+        item = types.cpp_value(leaves(inner)[0])
+        return (
+            f"c10::ArrayRef<{item}>(std::initializer_list<{item}>{cpp_literal(value)})"
+            if value
+            else f"c10::ArrayRef<{item}>()"
+        )
+    if isinstance(value, str) and str(inner) == "Device":
+        return f"at::Device({cpp_string(value)})"
+    if isinstance(value, int) and not isinstance(value, bool) and abs(value) >= 2**31:
+        return f"int64_t{{{cpp_literal(value)}}}"
+    return cpp_literal(value)
+
+
+def _handwritten(operators: Iterable[Operator]) -> dict[str, list[Declaration]]:
+    uses: dict[tuple[str, Signature], list[str]] = {}
+    for operator in operators:
+        namespace, structure = operator.name.namespace, operator.structure
+        found = [
+            (
+                signatures.kernel_namespace(kernel, namespace),
+                signatures.of_kernel(operator, kernel),
+                kernel.key.name,
+            )
+            for kernel in operator.kernels
+        ]
+        if structure and structure.owner == operator.name:
+            source = "meta function" + ", from its rule" * bool(structure.rule)
+            found.append((f"{namespace}::meta", signatures.of_meta(structure), source))
+            found += [
+                (
+                    signatures.kernel_namespace(kernel, namespace),
+                    signatures.of_structured_kernel(structure, kernel),
+                    kernel.key.name,
+                )
+                for kernel in structure.kernels
+            ]
+        for inner, signature, role in found:
+            uses.setdefault((inner, signature), []).append(
+                f"{operator.name.local} ({role})"
+            )
+    declarations: dict[str, list[Declaration]] = {}
+    for (inner, signature), users in uses.items():
+        comment = cpp_comment(f"For {', '.join(users)}.")
+        declarations.setdefault(inner, []).append(Declaration(comment, signature))
+    return declarations

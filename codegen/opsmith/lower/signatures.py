@@ -1,0 +1,101 @@
+"""C++ function signatures, and the one translation between them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from opsmith.lower import types
+from opsmith.model import Kernel, Operator, Structure
+from opsmith.schema import TENSOR, Argument, Schema
+from opsmith.schema.forms import with_parameters
+from opsmith.schema.names import Namer, cpp_function, cpp_name
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    returns: str
+    name: str
+    parameters: str
+    """With their types, between commas."""
+
+
+class Variables(Namer):
+    """The C++ names of a function's arguments, and of locals that avoid them."""
+
+    def __init__(self, arguments: Iterable[Argument]) -> None:
+        names = [argument.name for argument in arguments]
+        super().__init__(names)
+        self.of = {
+            name: name if cpp_name(name) == name else self.fresh(cpp_name(name))
+            for name in names
+        }
+
+
+def declare(arguments: Iterable[Argument], *, symbolic: bool = True) -> str:
+    arguments = tuple(arguments)
+    names = Variables(arguments).of
+    seen = {a.name: a.type if symbolic else types.concrete(a.type) for a in arguments}
+    return ", ".join(f"{types.cpp_parameter(seen[n])} {names[n]}" for n in seen)
+
+
+def pass_on(
+    arguments: Iterable[Argument], values: Mapping[str, str], *, symbolic: bool = True
+) -> list[str]:
+    """What to call a function with that was declared with the same `symbolic`."""
+    return [
+        (
+            values[argument.name]
+            if symbolic or types.concrete(argument.type) == argument.type
+            else f"opsmith::concrete({values[argument.name]})"
+        )
+        for argument in arguments
+    ]
+
+
+def _returns(schema: Schema) -> str:
+    return types.cpp_returns(tuple(result.type for result in schema.returns))
+
+
+def of_operator(schema: Schema) -> Signature:
+    """The dispatcher's own, which the typed API and every wrapper have."""
+    name = cpp_function(schema.name)
+    return Signature(_returns(schema), name, declare(schema.arguments))
+
+
+def is_symbolic(operator: Operator, kernel: Kernel) -> bool:
+    """Whether an unstructured kernel takes `SymInt` as it is."""
+    return "_symint" in kernel.name or any(
+        other.key.sees_symbolic_sizes and other.name == kernel.name
+        for other in operator.kernels
+    )
+
+
+def kernel_namespace(kernel: Kernel, namespace: str) -> str:
+    """As in PyTorch, `a::b::f` means `a::b::native::f`."""
+    return f"{kernel.name.rpartition('::')[0] or namespace}::native"
+
+
+def kernel_reference(kernel: Kernel) -> str:
+    """From inside the operator's namespace."""
+    outer, _, name = kernel.name.rpartition("::")
+    return f"::{outer}::native::{name}" if outer else f"native::{name}"
+
+
+def of_kernel(operator: Operator, kernel: Kernel) -> Signature:
+    schema = operator.schema
+    parameters = declare(schema.arguments, symbolic=is_symbolic(operator, kernel))
+    return Signature(_returns(schema), kernel.name.rpartition("::")[2], parameters)
+
+
+def of_structured_kernel(structure: Structure, kernel: Kernel) -> Signature:
+    inputs = with_parameters(structure.inputs, structure.quantized)
+    namer = Variables(inputs)
+    outputs = (Argument(namer.fresh(name), TENSOR) for name in structure.output_names)
+    parameters = declare((*inputs, *outputs), symbolic=False)
+    return Signature("void", kernel.name.rpartition("::")[2], parameters)
+
+
+def of_meta(structure: Structure) -> Signature:
+    specs = ["opsmith::TensorSpec"] * len(structure.output_names)
+    returns = f"std::tuple<{', '.join(specs)}>" if len(specs) > 1 else "".join(specs)
+    name = cpp_function(structure.owner)
+    return Signature(returns or "void", name, declare(structure.inputs))

@@ -1,0 +1,48 @@
+"""Wrappers of kernels that allocate their own results."""
+
+from dataclasses import dataclass, replace
+
+from opsmith.lower import signatures
+from opsmith.lower.literals import cpp_string
+from opsmith.lower.signatures import Variables, pass_on
+from opsmith.lower.wrappers.common import (
+    Wrapper,
+    prologue_of,
+    signature_of,
+)
+from opsmith.model import DispatchKey, Kernel, Operator
+
+
+@dataclass(frozen=True)
+class Direct(Wrapper):
+    """Hands the arguments on as they are, to a kernel or to another operator."""
+
+    template = "direct"
+    callee: str
+    arguments: str
+    checks_result: bool
+
+
+def direct(
+    operator: Operator, name: str, kernel: Kernel, keys: tuple[DispatchKey, ...]
+) -> Direct:
+    schema = operator.schema
+    variables = Variables(schema.arguments)
+    prologue = prologue_of(operator, variables, keys)
+    # A fake is free to leave the quantizer unknown.
+    checks_result = any(result.holds_tensors for result in schema.returns) and any(
+        key.device != "Meta" for key in keys
+    )
+    if not prologue.checks_device and prologue.guarded_device is None:
+        prologue = replace(prologue, arguments=cpp_string(str(schema.name)))
+        is_needed = checks_result
+    else:
+        is_needed = True
+    symbolic = signatures.is_symbolic(operator, kernel)
+    return Direct(
+        signature_of(operator, name),
+        prologue if is_needed else None,
+        signatures.kernel_reference(kernel),
+        ", ".join(pass_on(schema.arguments, variables.of, symbolic=symbolic)),
+        checks_result,
+    )

@@ -1,0 +1,51 @@
+"""Fills in the templates, and adds the support code that their output uses."""
+
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+import jinja2
+
+import opsmith
+from opsmith.diagnostics import Failure
+from opsmith.lower import File
+from opsmith.render.wrapping import wrap_cpp, wrap_python
+
+_TEMPLATES = Path(opsmith.__file__).parent / "templates"
+_WRAPPERS = {".h": wrap_cpp, ".cpp": wrap_cpp, ".py": wrap_python, ".pyi": wrap_python}
+_SUPPORT_SUFFIXES = (*_WRAPPERS, ".cmake")
+
+
+def render(files: Iterable[File]) -> dict[str, str]:
+    """The text of every output file, by its path in the output folder."""
+    support = _support()
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.globals["support_files"] = sorted(support)
+    texts = dict(support)
+    for file in files:
+        text = environment.get_template(file.template).render(file.values)
+        texts[file.path] = _WRAPPERS.get(PurePosixPath(file.path).suffix, str)(text)
+    return {path: _with_banner(path, text) for path, text in texts.items()}
+
+
+def _support() -> dict[str, str]:
+    folder = _TEMPLATES / "support"
+    if not folder.is_dir():
+        help = "install it from a checkout that has symbolic links"
+        raise Failure("this copy of opsmith has no templates", help)
+    return {
+        file.relative_to(folder).as_posix(): file.read_text(encoding="utf-8")
+        for file in folder.rglob("*")
+        if file.suffix in _SUPPORT_SUFFIXES
+    }
+
+
+def _with_banner(path: str, text: str) -> str:
+    mark = "//" if path.endswith((".h", ".cpp")) else "#"
+    return f"{mark} {opsmith.BANNER}\n{text}"

@@ -1,0 +1,52 @@
+// Everything that a generated registration file needs.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include "opsmith/arguments.h"
+#include "opsmith/output.h"
+#include "opsmith/rule.h"
+
+// The tag, if the torch being built against has it.
+#define OPSMITH_TAG(name)                               \
+  []<class Tag = at::Tag>() -> std::optional<at::Tag> { \
+    if constexpr (requires { Tag::name; }) {            \
+      return Tag::name;                                 \
+    } else {                                            \
+      return std::nullopt;                              \
+    }                                                   \
+  }()
+
+namespace opsmith {
+
+void define(torch::Library& library, const char* schema,
+            std::initializer_list<std::optional<at::Tag>> tags = {});
+
+// Results that need a gradient get a backward that fails and names the operator.
+void raise_in_backward(torch::Library& library, const char* name);
+
+// Counts each write to a mutable argument, so autograd notices a changed tensor.
+void bump_versions(torch::Library& library, const char* name);
+
+// Lets the arguments `dtype`, `layout` and `device` choose the backend.
+void select_backend(torch::Library& library, const char* name);
+
+// Answers calls at `keys` with `help`, in place of torch's page-long error.
+void refuse(torch::Library& library, const char* name,
+            std::initializer_list<c10::DispatchKey> keys, const char* help);
+
+// A TorchBind class must be registered before any schema that names it.
+template <class Class>
+void define_class() {
+  [[maybe_unused]] static const bool once = (Class::define(), true);
+}
+
+template <class Signature>
+c10::TypedOperatorHandle<Signature> find(const char* name, const char* overload) {
+  return c10::Dispatcher::singleton()
+      .findSchemaOrThrow(name, overload)
+      .typed<Signature>();
+}
+
+}  // namespace opsmith

@@ -1,0 +1,211 @@
+"""Picks an operator's overload and calls it through `torch.ops`.
+
+This is the way for tracing, tensor subclasses and mistakes. Other calls take the
+pybind11 bindings, which pick the same overload.
+"""
+
+import keyword
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from . import _C
+
+_INTEGERS = (int, torch.SymInt, numbers.Integral)
+_REALS = (*_INTEGERS, float, torch.SymFloat, numbers.Real)
+_NUMBERS = (*_REALS, complex, torch.SymBool, numbers.Complex)
+
+# By the name that torch prints for a schema type: its name here, and its classes.
+_LEAVES: dict[str, tuple[str, tuple[type, ...]]] = {
+    "Tensor": ("Tensor", (torch.Tensor,)),
+    "int": ("int", _INTEGERS),
+    "float": ("float", _REALS),
+    "complex": ("complex", _NUMBERS),
+    "number": ("number", _NUMBERS),
+    "bool": ("bool", (bool, torch.SymBool)),
+    "str": ("str", (str,)),
+    "ScalarType": ("torch.dtype", (torch.dtype,)),
+    "Layout": ("torch.layout", (torch.layout,)),
+    "MemoryFormat": ("torch.memory_format", (torch.memory_format,)),
+    "QScheme": ("torch.qscheme", (torch.qscheme,)),
+    "Device": ("torch.device", (torch.device, str)),
+    "Generator": ("torch.Generator", (torch.Generator,)),
+    "Stream": ("torch.Stream", (torch.Stream,)),
+    "Storage": ("storage", (torch.UntypedStorage, torch.TypedStorage)),
+}
+_LEAVES |= {f"Sym{name.title()}": _LEAVES[name] for name in ("int", "bool")}
+_ENUMERATIONS = ("ScalarType", "Layout", "MemoryFormat", "QScheme")
+
+
+class _Type:
+    def __init__(self, type: Any, size: int | None = None) -> None:
+        self.is_optional: bool = type.kind() == "OptionalType"
+        type = type.getElementType() if self.is_optional else type
+        self.kind: str = type.kind()
+        self.size = size or 0
+        self.enumeration = str(type) if str(type) in _ENUMERATIONS else None
+        self.items = tuple(map(_Type, type.containedTypes() if self.is_nested else ()))
+        # torch itself checks the class of a TorchBind object.
+        self.name, self.classes = _LEAVES.get(str(type), (str(type), (object,)))
+        self.is_number = self.classes in (_INTEGERS, _REALS, _NUMBERS)
+        self.has_enumeration: bool = self.enumeration is not None or any(
+            item.has_enumeration for item in self.items
+        )
+        if self.is_nested:
+            container = "list" if self.kind == "ListType" else "tuple"
+            self.name = f"{container}[{', '.join(item.name for item in self.items)}]"
+        self.name += " | None" * self.is_optional
+
+    @property
+    def is_nested(self) -> bool:
+        return self.kind in ("ListType", "TupleType")
+
+    def accepts(self, value: Any, loosely: bool) -> bool:
+        if value is None:
+            return self.is_optional
+        if isinstance(value, torch.fx.Proxy):
+            return loosely or self.classes == (torch.Tensor,)
+        if not self.items:
+            if loosely and self.is_number and isinstance(value, torch.Tensor):
+                return value.numel() == 1
+            return isinstance(value, self.classes)
+        if not _is_sequence(value):
+            return self.size > 0 and self.items[0].accepts(value, loosely)
+        types = self.items * len(value) if self.kind == "ListType" else self.items
+        return len(types) == len(value) and all(
+            types[index].accepts(item, loosely) for index, item in enumerate(value)
+        )
+
+    def convert(self, value: Any) -> Any:
+        """An accepted value, in the form that `torch.ops` takes."""
+        if value is None or isinstance(value, torch.fx.Proxy):
+            return value
+        if self.kind == "ListType":
+            values = value if _is_sequence(value) else [value] * self.size
+            return [self.items[0].convert(item) for item in values]
+        if self.kind == "TupleType":
+            return tuple(value)
+        if self.kind == "DeviceObjType" and isinstance(value, str):
+            return torch.device(value)
+        return value
+
+    def restore(self, result: Any) -> Any:
+        """`torch.ops` returns a dtype, a layout and their like as numbers."""
+        if not self.has_enumeration:
+            return result
+        if isinstance(result, int):
+            return _C.__constant__(self.enumeration, result)
+        if isinstance(result, list):
+            return [self.items[0].restore(item) for item in result]
+        return _restore(self.items, result) if isinstance(result, tuple) else result
+
+
+def _restore(types: tuple[_Type, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(types[index].restore(item) for index, item in enumerate(results))
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str)
+
+
+class _Parameter:
+    def __init__(self, argument: Any) -> None:
+        self.schema_name: str = argument.name
+        self.name: str = argument.name + "_" * keyword.iskeyword(argument.name)
+        self.type = _Type(argument.real_type, argument.N)
+        self.is_required = not argument.has_default_value()
+        self.is_keyword_only: bool = argument.kwarg_only
+
+
+class _Overload:
+    def __init__(self, op: Any) -> None:
+        self.op = op
+        self.parameters = {p.name: p for p in map(_Parameter, op._schema.arguments)}
+        self.positional = [p for p in self.parameters.values() if not p.is_keyword_only]
+        self.returns = tuple(_Type(result.real_type) for result in op._schema.returns)
+        self.has_enumeration = any(type.has_enumeration for type in self.returns)
+
+    def with_receiver(
+        self, receiver: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """A method's arguments; `self` need not be the schema's first."""
+        index = [parameter.name for parameter in self.positional].index("self")
+        if index > len(args):
+            return args, {**kwargs, "self": receiver}
+        return (*args[:index], receiver, *args[index:]), kwargs
+
+    def objection(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], loosely: bool
+    ) -> str | None:
+        if len(args) > len(self.positional):
+            return f"takes at most {len(self.positional)} positional arguments"
+        given = {self.positional[index].name: arg for index, arg in enumerate(args)}
+        for name in kwargs:
+            if name not in self.parameters:
+                return f"has no argument '{name}'"
+            if name in given:
+                return f"got two values for '{name}'"
+        given.update(kwargs)
+        for name, parameter in self.parameters.items():
+            if name not in given and parameter.is_required:
+                return f"needs the argument '{name}'"
+            if name in given and not parameter.type.accepts(given[name], loosely):
+                return f"needs '{name}' to be {parameter.type.name}"
+        return None
+
+    def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        values = [self.positional[i].type.convert(arg) for i, arg in enumerate(args)]
+        keywords = {
+            self.parameters[name].schema_name: self.parameters[name].type.convert(value)
+            for name, value in kwargs.items()
+        }
+        result = self.op(*values, **keywords)
+        if not self.has_enumeration:
+            return result
+        if len(self.returns) == 1:
+            return self.returns[0].restore(result)
+        return _restore(self.returns, result) if isinstance(result, tuple) else result
+
+    def __str__(self) -> str:
+        names = [parameter.name for parameter in self.positional]
+        keywords = list(self.parameters)[len(names) :]
+        return f"({', '.join(names + ['*'] * bool(keywords) + keywords)})"
+
+
+class Overloads:
+    """The overloads behind one Python function, in the order that they are tried."""
+
+    def __init__(self, name: str, *overloads: str) -> None:
+        self._name = name
+        namespace, _, short_name = name.partition("::")
+        # Past attributes such as `name` and `op`, which these objects have already.
+        packet = getattr(torch.ops, namespace).__getattr__(short_name)
+        self._overloads = [_Overload(packet.__getattr__(each)) for each in overloads]
+        self._has_out = any(
+            "out" in overload.parameters and overload.parameters["out"].is_required
+            for overload in self._overloads
+        )
+
+    def call(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], receiver: Any = None
+    ) -> Any:
+        if self._has_out and "out" in kwargs and kwargs["out"] is None:
+            kwargs = {name: value for name, value in kwargs.items() if name != "out"}
+        objections = []
+        # A tensor stands for a number only if no overload takes it as a tensor.
+        for loosely in (False, True):
+            for overload in self._overloads:
+                values, keywords = args, kwargs
+                if receiver is not None:
+                    values, keywords = overload.with_receiver(receiver, args, kwargs)
+                objection = overload.objection(values, keywords, loosely)
+                if objection is None:
+                    return overload.call(values, keywords)
+                if loosely:
+                    objections.append((overload, objection))
+        given = [type(value).__name__ for value in args]
+        given += [f"{name}={type(value).__name__}" for name, value in kwargs.items()]
+        lines = "".join(f"\n  {overload} {why}" for overload, why in objections)
+        raise TypeError(f"{self._name} cannot take ({', '.join(given)}):{lines}")

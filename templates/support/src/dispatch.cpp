@@ -1,0 +1,88 @@
+// Definitions, and the kernels that are the same for every operator. They are boxed,
+// which adds nothing to the time that an operator takes to compile.
+#include <ATen/core/LegacyTypeDispatch.h>
+
+#include "opsmith/registration.h"
+#include "opsmith/stack.h"
+
+namespace opsmith {
+namespace {
+
+void bump_and_continue(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                       torch::jit::Stack* stack) {
+  // First, so that a write to an inference tensor is refused before it happens.
+  for (const at::Tensor& tensor : written_tensors(op.schema(), *stack)) {
+    tensor.unsafeGetTensorImpl()->bump_version();
+  }
+  const at::AutoDispatchBelowADInplaceOrView below;
+  op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, stack);
+}
+
+void select_and_continue(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                         torch::jit::Stack* stack) {
+  const auto& arguments = op.schema().arguments();
+  const auto values = torch::jit::last(*stack, arguments.size());
+  at::TensorOptions options;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string& name = arguments[i].name();
+    if (name == "dtype" && values[i].isInt()) {
+      options = options.dtype(values[i].toScalarType());
+    } else if (name == "layout" && values[i].isInt()) {
+      options = options.layout(values[i].toLayout());
+    } else if (name == "device" && values[i].isDevice()) {
+      options = options.device(values[i].toDevice());
+    }
+  }
+  const c10::DispatchKeySet later(c10::DispatchKeySet::FULL_AFTER,
+                                  c10::DispatchKey::BackendSelect);
+  op.redispatchBoxed((keys & later).add(options.computeDispatchKey()), stack);
+}
+
+class Refusal final : public c10::OperatorKernel {
+ public:
+  Refusal(c10::DispatchKey key, const char* help) : key_(key), help_(help) {}
+
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet,
+                  torch::jit::Stack*) const {
+    TORCH_CHECK_NOT_IMPLEMENTED(false, toString(op.operator_name()),
+                                " has no kernel for ", key_, " tensors. ", help_);
+  }
+
+ private:
+  c10::DispatchKey key_;
+  const char* help_;
+};
+
+}  // namespace
+
+void define(torch::Library& library, const char* schema,
+            std::initializer_list<std::optional<at::Tag>> tags) {
+  std::vector<at::Tag> known;
+  for (const auto& tag : tags) {
+    if (tag) {
+      known.push_back(*tag);
+    }
+  }
+  library.def(schema, std::as_const(known));
+}
+
+void bump_versions(torch::Library& library, const char* name) {
+  library.impl(name, c10::DispatchKey::ADInplaceOrView,
+               torch::CppFunction::makeFromBoxedFunction<&bump_and_continue>());
+}
+
+void select_backend(torch::Library& library, const char* name) {
+  library.impl(name, c10::DispatchKey::BackendSelect,
+               torch::CppFunction::makeFromBoxedFunction<&select_and_continue>());
+}
+
+void refuse(torch::Library& library, const char* name,
+            std::initializer_list<c10::DispatchKey> keys, const char* help) {
+  for (const c10::DispatchKey key : keys) {
+    library.impl(
+        name, key,
+        torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Refusal>(key, help)));
+  }
+}
+
+}  // namespace opsmith

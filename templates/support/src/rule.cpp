@@ -1,0 +1,264 @@
+#include "opsmith/rule.h"
+
+#include <ATen/ExpandUtils.h>
+#include <c10/core/SymNodeImpl.h>
+
+#include <charconv>
+#include <cmath>
+
+namespace opsmith::rule {
+namespace {
+
+constexpr int64_t kLongestList = 1 << 20;
+
+[[noreturn]] void overflow() { fail(Error::RuntimeError, "integer overflow"); }
+
+void check_divisor(const Bool& is_nonzero) {
+  check(is_nonzero, [] { return "division by zero"; });
+}
+
+// Applies `plain` to two concrete values and `symbolic` otherwise. SymInt's own
+// operators wrap on overflow, and round concrete and symbolic quotients differently.
+template <class Plain, class Symbolic>
+Int combine(const Int& a, const Int& b, Plain plain, Symbolic symbolic) {
+  const auto x = a.maybe_as_int(), y = b.maybe_as_int();
+  if (!x || !y) {
+    return symbolic(a, b);
+  }
+  int64_t result = 0;
+  if (plain(*x, *y, &result)) {
+    overflow();
+  }
+  return Int(result);
+}
+
+Int to_int(double value) {
+  if (!(value >= -0x1p63 && value < 0x1p63)) {
+    fail(Error::ValueError, c10::str("cannot convert ", value, " to an integer"));
+  }
+  return Int(static_cast<int64_t>(value));
+}
+
+void check_not_negative(const char* what, const List<Int>& values) {
+  for (const Int& value : values) {
+    check(value.sym_ge(0), [&] {
+      return c10::str("an output cannot have the ", what, " ", text(values));
+    });
+  }
+}
+
+}  // namespace
+
+void fail(Error error, Str message) { throw Failure{error, std::move(message)}; }
+
+void Failure::raise_for(const char* op) const {
+  TORCH_CHECK_VALUE(error != Error::ValueError, op, ": ", message);
+  TORCH_CHECK_TYPE(error != Error::TypeError, op, ": ", message);
+  TORCH_CHECK_INDEX(error != Error::IndexError, op, ": ", message);
+  TORCH_CHECK_NOT_IMPLEMENTED(error != Error::NotImplementedError, op, ": ", message);
+  C10_THROW_ERROR(Error, c10::str(op, ": ", message));
+}
+
+Int add(const Int& a, const Int& b) {
+  const auto plain = [](int64_t x, int64_t y, int64_t* sum) {
+    return __builtin_add_overflow(x, y, sum);
+  };
+  return combine(a, b, plain, std::plus());
+}
+
+Int subtract(const Int& a, const Int& b) {
+  const auto plain = [](int64_t x, int64_t y, int64_t* difference) {
+    return __builtin_sub_overflow(x, y, difference);
+  };
+  return combine(a, b, plain, std::minus());
+}
+
+Int multiply(const Int& a, const Int& b) {
+  const auto plain = [](int64_t x, int64_t y, int64_t* product) {
+    return __builtin_mul_overflow(x, y, product);
+  };
+  return combine(a, b, plain, std::multiplies());
+}
+
+Int floor_divide(const Int& a, const Int& b) {
+  check_divisor(b.sym_ne(0));
+  const auto plain = [](int64_t x, int64_t y, int64_t* quotient) {
+    if (y == -1) {
+      return __builtin_sub_overflow(0, x, quotient);
+    }
+    *quotient = x / y - (x % y != 0 && (x < 0) != (y < 0));
+    return false;
+  };
+  return combine(a, b, plain, std::divides());
+}
+
+Int modulo(const Int& a, const Int& b) {
+  check_divisor(b.sym_ne(0));
+  const auto plain = [](int64_t x, int64_t y, int64_t* remainder) {
+    const int64_t truncated = y == -1 ? 0 : x % y;
+    *remainder = truncated + (truncated != 0 && (x < 0) != (y < 0) ? y : 0);
+    return false;
+  };
+  return combine(a, b, plain, std::modulus());
+}
+
+Int power(const Int& base, const Int& exponent) {
+  int64_t remaining = decide(exponent);
+  if (remaining < 0) {
+    fail(Error::ValueError, "an integer to a negative power is not an integer");
+  }
+  Int result(1);
+  for (Int square = base; remaining > 0; remaining /= 2) {
+    if (remaining % 2) {
+      result = multiply(result, square);
+    }
+    if (remaining > 1) {
+      square = multiply(square, square);
+    }
+  }
+  return result;
+}
+
+Float divide(const Float& a, const Float& b) {
+  check_divisor(b.sym_ne(0.0));
+  return a / b;
+}
+
+Float power(const Float& base, const Float& exponent) {
+  const double x = base.guard_float(__FILE__, __LINE__);
+  const double y = exponent.guard_float(__FILE__, __LINE__);
+  const double result = std::pow(x, y);
+  if (!std::isfinite(result) && std::isfinite(x) && std::isfinite(y)) {
+    fail(Error::ValueError, c10::str(x, " ** ", y, " is not a finite real number"));
+  }
+  return result;
+}
+
+Int floor(const Float& value) {
+  return value.is_symbolic() ? Int(value.toSymNodeImpl()->floor())
+                             : to_int(std::floor(value.as_float_unchecked()));
+}
+
+Int ceil(const Float& value) {
+  return value.is_symbolic() ? Int(value.toSymNodeImpl()->ceil())
+                             : to_int(std::ceil(value.as_float_unchecked()));
+}
+
+Int truncate(const Float& value) {
+  return decide(value.sym_lt(0.0)) ? ceil(value) : floor(value);
+}
+
+size_t position(const Int& index, size_t length) {
+  const int64_t at = decide(index), count = static_cast<int64_t>(length);
+  if (at < -count || at >= count) {
+    fail(Error::IndexError,
+         c10::str("index ", at, " is out of range for ", count, " items"));
+  }
+  return at < 0 ? at + count : at;
+}
+
+size_t checked_length(const Int& length) {
+  const int64_t count = decide(length);
+  if (count > kLongestList) {
+    fail(Error::ValueError, c10::str("a list of ", count, " items is too long"));
+  }
+  return std::max<int64_t>(count, 0);
+}
+
+List<Int> range(const Int& start, const Int& stop, const Int& step) {
+  if (decide(step) == 0) {
+    fail(Error::ValueError, "a step cannot be zero");
+  }
+  const size_t count =
+      checked_length(negate(floor_divide(subtract(start, stop), step)));
+  List<Int> items;
+  while (items.size() < count) {
+    items.push_back(items.empty() ? start : add(items.back(), step));
+  }
+  return items;
+}
+
+List<size_t> positions(const Bound& start, const Bound& stop, const Bound& step,
+                       size_t length) {
+  const int64_t count = static_cast<int64_t>(length), stride = step ? decide(*step) : 1;
+  const int64_t lowest = stride < 0 ? -1 : 0, highest = stride < 0 ? count - 1 : count;
+  const auto resolve = [&](const Bound& bound, int64_t otherwise) {
+    const int64_t at = bound ? decide(*bound) : otherwise;
+    return Int(std::clamp(bound && at < 0 ? at + count : at, lowest, highest));
+  };
+  const Int first = resolve(start, stride < 0 ? highest : lowest);
+  const Int end = resolve(stop, stride < 0 ? lowest : highest);
+  return map(range(first, end, Int(stride)),
+             [](const Int& at) { return static_cast<size_t>(decide(at)); });
+}
+
+List<Int> broadcast(const List<Int>& a, const List<Int>& b) {
+  try {
+    return at::infer_size_symdimvector(a, b);
+  } catch (const c10::Error&) {
+    fail(Error::RuntimeError,
+         c10::str("the shapes ", text(a), " and ", text(b), " cannot be broadcast"));
+  }
+}
+
+TensorSpec empty(List<Int> sizes, at::ScalarType dtype, at::Device device,
+                 at::MemoryFormat memory_format) {
+  check_not_negative("shape", sizes);
+  const bool fits =
+      memory_format == at::MemoryFormat::Contiguous ||
+      (memory_format == at::MemoryFormat::ChannelsLast && sizes.size() == 4) ||
+      (memory_format == at::MemoryFormat::ChannelsLast3d && sizes.size() == 5);
+  if (!fits) {
+    fail(Error::RuntimeError, c10::str("an output of shape ", text(sizes),
+                                       " cannot be ", text(memory_format)));
+  }
+  return {std::move(sizes), dtype, device, memory_format};
+}
+
+TensorSpec empty_strided(List<Int> sizes, List<Int> strides, at::ScalarType dtype,
+                         at::Device device) {
+  check_not_negative("shape", sizes);
+  check_not_negative("strides", strides);
+  if (sizes.size() != strides.size()) {
+    fail(Error::RuntimeError, c10::str("an output of shape ", text(sizes),
+                                       " cannot have the strides ", text(strides)));
+  }
+  return {std::move(sizes), dtype, device, at::MemoryFormat::Contiguous,
+          std::move(strides)};
+}
+
+TensorSpec empty_like(const at::Tensor& like, at::ScalarType dtype, at::Device device,
+                      at::MemoryFormat memory_format) {
+  if (memory_format != at::MemoryFormat::Preserve) {
+    return empty(shape(like), dtype, device, memory_format);
+  }
+  if (like.is_non_overlapping_and_dense()) {
+    return empty_strided(shape(like), strides(like), dtype, device);
+  }
+  return empty(shape(like), dtype, device, like.suggest_memory_format());
+}
+
+Str text(const Int& value) { return c10::str(value); }
+
+Str text(const Float& value) {
+  if (value.is_symbolic()) {
+    return c10::str(value);
+  }
+  char digits[32];
+  const Str shortest(
+      digits, std::to_chars(digits, std::end(digits), value.as_float_unchecked()).ptr);
+  return shortest.find_first_of(".en") == Str::npos ? shortest + ".0" : shortest;
+}
+
+Str text(const Bool& value) {
+  const auto known = value.maybe_as_bool();
+  return !known ? c10::str(value) : *known ? "True" : "False";
+}
+
+Str text(at::MemoryFormat value) {
+  constexpr const char* kNames[] = {"contiguous_format", "preserve_format",
+                                    "channels_last", "channels_last_3d"};
+  return c10::str("torch.", kNames[static_cast<int>(value)]);
+}
+
+}  // namespace opsmith::rule
