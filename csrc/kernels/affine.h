@@ -15,6 +15,16 @@ struct Affine {
   int32_t zero_point;
 };
 
+// The same as a schema gives it, once a wrapper has checked its range.
+struct ExactAffine {
+  double scale;
+  int64_t zero_point;
+
+  Affine narrowed() const {
+    return {static_cast<float>(scale), static_cast<int32_t>(zero_point)};
+  }
+};
+
 template <class Code>
 float dequantize_one(Code code, Affine from) {
   return static_cast<float>(int64_t{code} - from.zero_point) * from.scale;

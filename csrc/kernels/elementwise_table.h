@@ -20,6 +20,7 @@ template <class Code>
 struct ElementwiseKernels {
   void (*quantize)(const float* values, Affine to, Code* out, int64_t count);
   void (*dequantize)(const Code* codes, Affine from, float* out, int64_t count);
+  // With 8-bit codes, only for the scales that Adder lets through: no sum overflows.
   void (*add)(const Code* a, const Code* b, const AddParameters& parameters, Code* out,
               int64_t count);
 };

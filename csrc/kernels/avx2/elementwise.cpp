@@ -61,7 +61,16 @@ class Encoder {
       return _mm256_and_ps(x, _mm256_cmp_ps(x, x, _CMP_ORD_Q));  // NaN becomes 0
     };
     if constexpr (sizeof(Code) == 1) {
-      store_bytes(out, words(scaled(0), scaled(1)), words(scaled(2), scaled(3)));
+      // A float out of range converts to INT_MIN, which is right only for negative
+      // ones.
+      const auto capped = [&](int64_t v) {
+        return _mm256_min_ps(scaled(v), _mm256_set1_ps(32767.0f));
+      };
+      const __m256i bytes = pack(capped(0), capped(1), capped(2), capped(3));
+      // Packing works within each half of a vector, which interleaves groups of four.
+      const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
+                          _mm256_permutevar8x32_epi32(bytes, order));
     } else {
       for (int64_t v = 0; v < kVectors; ++v) {
         const __m256 rounded = _mm256_round_ps(scaled(v), kTiesToEven);
@@ -71,29 +80,29 @@ class Encoder {
     }
   }
 
+  // For values that are known to be finite and to fit an int32_t once scaled.
+  __m256i pack_bounded(__m256 a, __m256 b, __m256 c, __m256 d) const {
+    return pack(_mm256_mul_ps(a, inverse_), _mm256_mul_ps(b, inverse_),
+                _mm256_mul_ps(c, inverse_), _mm256_mul_ps(d, inverse_));
+  }
+
  private:
   static constexpr int32_t kLowest = std::numeric_limits<Code>::min();
   static constexpr int kTiesToEven = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
 
-  // A float out of range converts to INT_MIN, which is right only for negative ones.
-  __m256i words(__m256 first, __m256 second) const {
-    const __m256 ceiling = _mm256_set1_ps(32767.0f);
-    const __m256i packed =
-        _mm256_packs_epi32(_mm256_cvtps_epi32(_mm256_min_ps(first, ceiling)),
-                           _mm256_cvtps_epi32(_mm256_min_ps(second, ceiling)));
-    return _mm256_adds_epi16(packed, _mm256_set1_epi16(zero_point_));
+  __m256i words(__m256 a, __m256 b) const {
+    return _mm256_adds_epi16(
+        _mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b)),
+        _mm256_set1_epi16(zero_point_));
   }
 
-  void store_bytes(Code* out, __m256i first, __m256i second) const {
+  __m256i pack(__m256 a, __m256 b, __m256 c, __m256 d) const {
     const __m256i lowest = _mm256_set1_epi8(lowest_);
-    const __m256i bytes =
-        std::is_signed_v<Code>
-            ? _mm256_max_epi8(_mm256_packs_epi16(first, second), lowest)
-            : _mm256_max_epu8(_mm256_packus_epi16(first, second), lowest);
-    // Packing works within each half of a vector, which interleaves groups of four.
-    const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
-                        _mm256_permutevar8x32_epi32(bytes, order));
+    if constexpr (std::is_signed_v<Code>) {
+      return _mm256_max_epi8(_mm256_packs_epi16(words(a, b), words(c, d)), lowest);
+    } else {
+      return _mm256_max_epu8(_mm256_packus_epi16(words(a, b), words(c, d)), lowest);
+    }
   }
 
   void store_ints(Code* out, __m128 rounded) const {
@@ -120,7 +129,7 @@ struct Padded {
 // The last, short step runs on padded copies: the same code, and no access past the
 // end.
 template <class Step, class Out, class... In>
-void in_steps(Step step, int64_t count, Out* out, const In*... in) {
+[[gnu::flatten]] void in_steps(Step step, int64_t count, Out* out, const In*... in) {
   int64_t done = 0;
   for (; done + kStep <= count; done += kStep) {
     step(out + done, (in + done)...);
@@ -152,7 +161,60 @@ void dequantize(const Code* codes, Affine from, float* out, int64_t count) {
   in_steps(step, count, out, codes);
 }
 
+// Decodes a step of bytes with unpacks alone. They and the packs that encode it both
+// stay within each half of a vector, so the two shuffles undo each other.
 template <class Code>
+class ByteDecoder {
+ public:
+  explicit ByteDecoder(Affine from)
+      : scale_(_mm256_set1_ps(from.scale)),
+        origin_(_mm256_set1_ps(0x1p23f + kOffset + from.zero_point)) {}
+
+  void load(const Code* codes, __m256 (&values)[kVectors]) const {
+    __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(codes));
+    if constexpr (kOffset != 0) {
+      bytes = _mm256_xor_si256(bytes, _mm256_set1_epi8(-128));
+    }
+    const __m256i low = _mm256_unpacklo_epi8(bytes, _mm256_setzero_si256());
+    const __m256i high = _mm256_unpackhi_epi8(bytes, _mm256_setzero_si256());
+    // Under these upper bits, a 16-bit n is the float 2^23 + n.
+    const __m256i upper = _mm256_set1_epi16(0x4B00);
+    values[0] = real(_mm256_unpacklo_epi16(low, upper));
+    values[1] = real(_mm256_unpackhi_epi16(low, upper));
+    values[2] = real(_mm256_unpacklo_epi16(high, upper));
+    values[3] = real(_mm256_unpackhi_epi16(high, upper));
+  }
+
+ private:
+  static constexpr int kOffset = std::is_signed_v<Code> ? 128 : 0;
+
+  __m256 real(__m256i biased) const {
+    return _mm256_mul_ps(_mm256_sub_ps(_mm256_castsi256_ps(biased), origin_), scale_);
+  }
+
+  __m256 scale_;
+  __m256 origin_;
+};
+
+template <class Code>
+  requires(sizeof(Code) == 1)
+void add(const Code* a, const Code* b, const AddParameters& parameters, Code* out,
+         int64_t count) {
+  const ByteDecoder<Code> from_a(parameters.a), from_b(parameters.b);
+  const Encoder<Code> encoder(parameters.out, parameters.relu);
+  const auto step = [=](Code* sums, const Code* x, const Code* y) {
+    __m256 first[kVectors], second[kVectors];
+    from_a.load(x, first);
+    from_b.load(y, second);
+    const auto sum = [&](int v) { return _mm256_add_ps(first[v], second[v]); };
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(sums),
+                        encoder.pack_bounded(sum(0), sum(1), sum(2), sum(3)));
+  };
+  in_steps(step, count, out, a, b);
+}
+
+template <class Code>
+  requires(sizeof(Code) == 4)
 void add(const Code* a, const Code* b, const AddParameters& parameters, Code* out,
          int64_t count) {
   const Decoder<Code> from_a(parameters.a), from_b(parameters.b);

@@ -1,0 +1,1 @@
+"""Speed beside the peers. Each module prints one table."""

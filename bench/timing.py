@@ -1,0 +1,56 @@
+"""Times rivals in turn, so that a slow moment of the machine falls on all of them."""
+
+import os
+import platform
+import re
+import statistics
+import timeit
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from pathlib import Path
+
+
+def in_turn(
+    *rivals: Callable[[], object], rounds: int = 25, seconds: float = 0.02
+) -> list[float]:
+    """Each one's median seconds a call, over rounds that last about `seconds` each."""
+    timers = [timeit.Timer(rival) for rival in rivals]
+    for timer in timers:
+        timer.timeit(3)
+    counts = [max(1, round(seconds * 5 / timer.timeit(5))) for timer in timers]
+    samples = [
+        [timer.timeit(n) / n for timer, n in zip(timers, counts, strict=True)]
+        for _ in range(rounds)
+    ]
+    return [statistics.median(times) for times in zip(*samples, strict=True)]
+
+
+def microseconds(seconds: float) -> str:
+    return f"{seconds * 1e6:,.{0 if seconds >= 1e-4 else 1}f} µs"
+
+
+def against_floor(ratio: float, floor: float | None) -> str:
+    if floor is None:
+        return f"{ratio:.2f}x"
+    return f"{ratio:.2f}x ({'meets' if ratio >= floor else 'MISSES'} {floor:g}x)"
+
+
+def print_table(
+    title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
+) -> None:
+    """As Markdown, for the documentation."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    print(f"\n{title}\n")
+    for row in header, ["-" * width for width in widths], *rows:
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def describe_machine() -> str:
+    listing = Path("/proc/cpuinfo")
+    text = listing.read_text() if listing.exists() else ""
+    model = re.search(r"^model name\s*: (.*)$", text, re.MULTILINE)
+    return (
+        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}, torch {metadata.version('torch')}"
+    )

@@ -1,0 +1,66 @@
+"""The plain forms under opcheck, torch.compile and torch.export."""
+
+import pytest
+import torch
+
+import qops
+from support.codes import every_code_dtype, random_codes
+
+
+@every_code_dtype
+def test_opcheck(dtype):
+    ops = torch.ops.qops
+    a, b = random_codes((5, 4), dtype).t(), random_codes((5,), dtype)
+    calls = [
+        (
+            ops.quantize_per_tensor.default,
+            ops.quantize_per_tensor.out,
+            (torch.randn(3, 4).t(), 0.1, 3, dtype),
+        ),
+        (ops.dequantize.plain, ops.dequantize.plain_out, (a, 0.1, 3)),
+        (ops.add.plain, ops.add.plain_out, (a, 0.1, 3, b, 0.2, 4, 0.3, 5)),
+        (ops.add_relu.plain, ops.add_relu.plain_out, (a, 0.1, 3, b, 0.2, 4, 0.3, 5)),
+    ]
+    for functional, out_form, arguments in calls:
+        assert set(torch.library.opcheck(functional, arguments).values()) == {"SUCCESS"}
+        if hasattr(torch.Tag, "out"):
+            out = {"out": torch.zeros_like(functional(*arguments))}
+            assert set(torch.library.opcheck(out_form, arguments, out).values()) == {
+                "SUCCESS"
+            }
+
+
+class Residual(torch.nn.Module):
+    def forward(self, x, y):
+        a = qops.quantize_per_tensor(x * 2, 0.05, 1, torch.int8)
+        b = qops.quantize_per_tensor(y, 0.04, -2, dtype=torch.int8)
+        total = qops.add(a, 0.05, 1, b, 0.04, -2, scale=0.1, zero_point=0)
+        total = qops.add_relu(total, 0.1, 0, b, 0.04, -2, 0.1, -100, out=None)
+        return qops.dequantize(total, 0.1, -100) + 1
+
+
+def test_one_compiled_graph_serves_every_size():
+    model = Residual()
+    compiled = torch.compile(model, fullgraph=True, dynamic=True)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for rows, columns in (3, 5), (7, 40), (20, 2):
+            x, y = torch.randn(rows, columns), torch.randn(columns)
+            assert compiled(x, y).equal(model(x, y))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_exported_program_saves_and_loads(strict, tmp_path):
+    rows, columns = torch.export.Dim("rows"), torch.export.Dim("columns")
+    program = torch.export.export(
+        Residual(),
+        (torch.randn(3, 5), torch.randn(5)),
+        dynamic_shapes=((rows, columns), (columns,)),
+        strict=strict,
+    )
+    torch.export.save(program, tmp_path / "residual.pt2")
+    x, y = torch.randn(9, 33), torch.randn(33)
+    assert (
+        torch.export.load(tmp_path / "residual.pt2")
+        .module()(x, y)
+        .equal(Residual()(x, y))
+    )

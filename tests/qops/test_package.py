@@ -1,0 +1,63 @@
+"""The installed package: its choice of kernels, and its types."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.building import CACHE, run
+from support.paths import ROOT
+
+CAPABILITY = "import qops; print(qops.cpu_capability())"
+
+
+def python(*arguments, isa, **options):
+    environment = os.environ | {"QOPS_ISA": isa}
+    command = [sys.executable, *arguments]
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, **options
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/cpuinfo")
+def test_avx2_is_used_where_the_processor_has_it():
+    has_avx2 = "avx2" in Path("/proc/cpuinfo").read_text().split()
+    assert python("-c", CAPABILITY, isa="").stdout == (
+        "avx2\n" if has_avx2 else "portable\n"
+    )
+
+
+def test_the_portable_kernels_pass_the_same_tests():
+    assert python("-c", CAPABILITY, isa="portable").stdout == "portable\n"
+    files = "tests/qops/test_add.py", "tests/qops/test_quantize.py"
+    done = python(
+        "-m", "pytest", "-q", "-p", "no:cacheprovider", *files, isa="portable", cwd=ROOT
+    )
+    assert done.returncode == 0, done.stdout
+
+
+def test_an_unknown_instruction_set_is_an_error():
+    assert (
+        "QOPS_ISA is 'avx9', but this processor can use only"
+        in python("-c", CAPABILITY, isa="avx9").stderr
+    )
+
+
+def test_the_example_prints_the_right_sums():
+    lines = run(sys.executable, ROOT / "examples/add.py").splitlines()
+    assert [line.split(maxsplit=1)[1] for line in lines[:3]] == [
+        "[0.75, -1.0, -0.5, 5.0]"
+    ] * 3
+
+
+def test_mypy_rejects_a_wrong_call(tmp_path):
+    program = "import torch, qops\nx = torch.ones(1)\nqops.add(x, x, 0.5, 0)\nqops.add(x, x, 0.5, 0.5)\n"
+    (tmp_path / "program.py").write_text(program)
+    done = python(
+        "-m", "mypy", f"--cache-dir={CACHE}/mypy", "program.py", isa="", cwd=tmp_path
+    )
+    errors = [line for line in done.stdout.splitlines() if ": error:" in line]
+    assert len(errors) == 1
+    assert errors[0].startswith('program.py:4: error: No overload variant of "add"')

@@ -1,0 +1,47 @@
+"""Quantized test data, and the arithmetic that the kernels must agree with."""
+
+import numpy as np
+import pytest
+import torch
+
+QUANTIZED_OF = {
+    torch.uint8: torch.quint8,
+    torch.int8: torch.qint8,
+    torch.int32: torch.qint32,
+}
+every_code_dtype = pytest.mark.parametrize("dtype", QUANTIZED_OF, ids=str)
+
+
+def random_codes(shape, dtype):
+    limits = torch.iinfo(dtype)
+    return torch.randint(limits.min, limits.max + 1, shape, dtype=torch.int64).to(dtype)
+
+
+def wrap(codes, scale, zero_point):
+    """A quantized tensor with the strides of `codes`."""
+    memory = codes.new_empty(0).set_(codes.untyped_storage())
+    whole = torch._make_per_tensor_quantized_tensor(memory, scale, zero_point)
+    return whole.as_strided(codes.shape, codes.stride(), codes.storage_offset())
+
+
+def quantize(values, scale, zero_point, dtype):
+    limits = torch.iinfo(dtype)
+    scaled = values * (np.float32(1) / np.float32(scale)).item()
+    rounded = scaled.round().double().nan_to_num(0, 1e30, -1e30)
+    return (rounded + zero_point).clamp(limits.min, limits.max).to(dtype)
+
+
+def dequantize(codes, scale, zero_point):
+    return (codes.long() - zero_point).float() * np.float32(scale).item()
+
+
+def scattered(tensor, generator):
+    """The same values, with dimensions in another order, gaps and an offset."""
+    order = generator.sample(range(tensor.dim()), tensor.dim())
+    strides, length = [0] * tensor.dim(), generator.choice([1, 1, 2])
+    for dim in order:
+        strides[dim] = length
+        length *= tensor.size(dim) + generator.choice([0, 0, 1])
+    offset = generator.randrange(4)
+    memory = tensor.new_zeros(offset + max(length, 1) * 2)
+    return memory.as_strided(tensor.shape, strides, offset).copy_(tensor)
