@@ -35,9 +35,7 @@ GRADIENT_REMOVED = Rule(
     An `Autograd` kernel gives gradients. So does a `CompositeImplicitAutograd` one,
     which an entry without `dispatch` has, but only on backends that have no kernel of
     their own. Dropping `autograd: none` makes `backward` raise where it ran.""",
-    change(
-        _F + "{CompositeImplicitAutograd: f}", _F + "{CompositeExplicitAutograd: f}"
-    ),
+    change(_F + "{CPU: f_cpu, Autograd: f_autograd}", _F + "{CPU: f_cpu}"),
 )
 
 _BACKENDS = frozenset(key for key in DISPATCH_KEYS.values() if key.device)

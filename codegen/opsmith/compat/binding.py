@@ -75,10 +75,11 @@ _GENERATED = _EVERYWHERE | {
     **dict.fromkeys(
         ("float", "SymFloat"), _row("float int bool", converted="one-element")
     ),
-    **dict.fromkeys(
-        ("complex", "Scalar"), _row("complex float int bool", converted="one-element")
-    ),
+    "complex": _row("complex float int bool", converted="one-element"),
+    # Chosen for a tensor like any number, but `torch.ops` then refuses it.
+    "Scalar": _row("complex float int bool", misread_late="one-element"),
     "SymBool": _row("bool"),
+    "Device": _row("Device device-name", misread="str"),
 }
 _SCRIPT = _EVERYWHERE | {
     **dict.fromkeys(
@@ -90,7 +91,7 @@ _SCRIPT = _EVERYWHERE | {
     "Scalar": _row(
         "int float complex", converted="bool one-element", misread=_ENUMERATIONS
     ),
-    "Device": _row("Device", converted="device-name", misread_late="str"),
+    "Device": _row("Device", converted="device-name"),
     "QScheme": {},
     **{
         name: _row("", misread=f"int {_ENUMERATIONS}", misread_late="bool one-element")

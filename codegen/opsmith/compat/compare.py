@@ -16,11 +16,12 @@ from opsmith.compat.calls import (
     call_of,
     entry_point,
 )
-from opsmith.compat.capture import Capture, Resolution
+from opsmith.compat.capture import Resolution
 from opsmith.compat.finding import Difference, Finding, finding
 from opsmith.compat.meanings import meaning_differences
 from opsmith.compat.packet import Packet
 from opsmith.compat.returns import return_differences
+from opsmith.compat.search import Capture
 from opsmith.model import Library, Operator
 from opsmith.schema import Argument, Name
 
@@ -43,6 +44,14 @@ def _signature(operator: Operator) -> _Signature:
     return operator.schema.arguments, operator.schema.returns
 
 
+def _is_written_alike(old: Operator, new: Operator) -> bool:
+    # As defaults, 1 and 1.0 are equal, which they are not to a Scalar.
+    texts = [
+        [a.default.text for a in o.schema.arguments if a.default] for o in (old, new)
+    ]
+    return _signature(old) == _signature(new) and texts[0] == texts[1]
+
+
 class _Side:
     """One library, as the callers see it."""
 
@@ -56,6 +65,14 @@ class _Side:
                 if entry := entry_point(caller, operator):
                     ways[caller] = entry
                     self.packets[caller, entry].append(operator)
+
+    def choices(self) -> dict[str, list[object]]:
+        """For each name, all that decides which of its overloads a call runs."""
+        choices: dict[str, list[object]] = defaultdict(list)
+        for operator in self.library.operators:
+            ways = self.ways[operator.name]
+            choices[operator.name.name] += operator.schema, operator.derivation, ways
+        return choices
 
     def has(self, operator: Operator) -> bool:
         return operator.name in self.library.by_name
@@ -104,11 +121,7 @@ class Comparison:
     @cached_property
     def _disturbed(self) -> set[str]:
         """The names among whose overloads a call may now choose differently."""
-        before, after = defaultdict(list), defaultdict(list)
-        for side, overloads in ((self._old, before), (self._new, after)):
-            for each in side.library.operators:
-                ways = side.ways[each.name]
-                overloads[each.name.name].append((each.schema, ways, each.derivation))
+        before, after = self._old.choices(), self._new.choices()
         return {name for name in before if before[name] != after[name]}
 
     def _differences_between(self, old: Operator, new: Operator) -> list[Difference]:
@@ -116,7 +129,7 @@ class Comparison:
         key = old.name, new.name
         if key not in self._between:
             found = self._between[key] = []
-            if _signature(old) != _signature(new):
+            if not _is_written_alike(old, new):
                 pairs = counterparts(old, new)
                 found += argument_differences(old, new, pairs)
                 found += meaning_differences(old, new, pairs)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from opsmith.compat.binding import Fit, fit
 from opsmith.compat.calls import EVERYONE, EXPORTS, Caller, call_of
 from opsmith.compat.finding import Difference, change, for_each
-from opsmith.compat.samples import NONE, Sample
+from opsmith.compat.samples import NONE, TEXT, Sample
 from opsmith.diagnostics import Rule
 from opsmith.model import Operator
 from opsmith.schema import Argument, ListType, Type, Value, required
@@ -98,8 +98,9 @@ def _type(
             how = _fate(caller, value, was, now, new)
             if Fit.KEEPS_MEANING not in how:
                 lost.setdefault(caller, value)
-                # None for a Tensor binds, but no kernel can use what arrives.
-                silent |= bool(how) and not (value == NONE and now.holds_tensors)
+                # None for a Tensor and text for a Device bind, only to fail later.
+                fails = value == TEXT or (value == NONE and now.holds_tensors)
+                silent |= bool(how) and not fails
     if lost:
         message = (
             f"`{was.name}` of `{old.name.local}` was `{was.type}` and is `{now.type}`"

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Set
 
 from opsmith.compat.calls import Caller, call_of, entry_point
-from opsmith.compat.capture import Capture
 from opsmith.compat.finding import Difference, change, for_each
+from opsmith.compat.search import Capture
 from opsmith.diagnostics import Rule, Severity
 from opsmith.model import Operator
 
@@ -57,7 +57,12 @@ CALL_CAPTURED = Rule(
     `torch.ops` converts freely: a number fits a `bool`, and a one-element tensor fits
     a number. TorchScript and the generated function try conversions only after every
     overload has failed without them, so there even a later overload that takes a
-    `Tensor` captures the tensors that were passed for a number.""",
+    `Tensor` captures the tensors that were passed for a number. TorchScript then
+    chooses again by the types alone, so an earlier overload with as many arguments of
+    the same types captures a call, whatever their names and even after a `*`.
+
+    `torch.ops` can also raise at an earlier overload that does not bind: when it gets
+    other text for a `Device`, or two values for an argument that has a default.""",
     change(
         "- func: f.real(Tensor x, float k) -> Tensor",
         "- func: f.whole(Tensor x, int k) -> Tensor\n"
@@ -136,13 +141,15 @@ def captured(
 ) -> Difference:
     """The captures are all by one overload."""
     by = next(iter(captures.values())).by
-    message = f"`{by.name.local}` now takes calls that ran `{old.name.local}`"
-    help = "give it another name, or a keyword-only argument without a default"
+    is_silent = not all(capture.raises for capture in captures.values())
+    verb = "takes" if is_silent else "raises on"
+    message = f"`{by.name.local}` now {verb} calls that ran `{old.name.local}`"
+    help = "make it an operator of another name"
     if is_ahead:
         help = f"move it after `{old.name.local}`, or {help}"
     return Difference(
         CALL_CAPTURED.at(by.text.span, message, help),
         f"running `{by.name.local}` instead",
         {caller: capture.call for caller, capture in captures.items()},
-        silent=True,
+        is_silent,
     )

@@ -7,13 +7,13 @@ that survives every argument is the overload that a call runs.
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from opsmith.compat.binding import Fit, fit
 from opsmith.compat.calls import Call, Caller
-from opsmith.compat.samples import Sample
+from opsmith.compat.samples import NONE, Sample
 from opsmith.model import Operator
-from opsmith.schema import Argument, Type
+from opsmith.schema import Argument, ListType, Type, required
 
 _KEYWORD_ONLY = sys.maxsize
 
@@ -34,15 +34,20 @@ class Packet:
         self._at: dict[int, dict[Type, int]] = defaultdict(Counter)
         self._named: dict[str, dict[tuple[int, Type], int]] = defaultdict(Counter)
         self._required: dict[str, dict[int, int]] = defaultdict(Counter)
+        self._optional: dict[str, dict[int, int]] = defaultdict(Counter)
         self._needs: dict[int, _Needs] = {}
+        self._in_node: dict[tuple[int, int], dict[Type, int]] = defaultdict(Counter)
         for operator in operators:
             bits = self.bits(operator)
             for position, argument in self._positions(operator):
                 self._named[argument.name][position, argument.type] |= bits
                 if position != _KEYWORD_ONLY:
                     self._at[position][argument.type] |= bits
-                if not argument.default:
-                    self._required[argument.name][position] |= bits
+                by_need = self._optional if argument.default else self._required
+                by_need[argument.name][position] |= bits
+            length = len(operator.schema.arguments)
+            for index, argument in enumerate(operator.schema.arguments):
+                self._in_node[index, length][argument.type] |= bits
 
     def arguments(self, operator: Operator) -> tuple[Argument, ...]:
         """In the order in which the caller passes them."""
@@ -71,6 +76,12 @@ class Packet:
         index = lowest(overloads).bit_length() - 1
         return self.operators[index % len(self.operators)]
 
+    def each(self, overloads: int) -> Iterator[Operator]:
+        while overloads:
+            operator = self.first(overloads)
+            overloads &= ~self.bits(operator)
+            yield operator
+
     def taking(self, place: int | str, value: Sample, positional: int) -> int:
         """Who takes the value at a position, or for a keyword after `positional`."""
         if isinstance(place, int):
@@ -78,6 +89,18 @@ class Packet:
         else:
             named = self._named[place].items()
             candidates = [(t, bits) for (at, t), bits in named if at >= positional]
+        return self._fitting(candidates, value)
+
+    def matching_node(self, index: int, length: int, value: Sample) -> int:
+        """Who has so many arguments of any kind, and takes the value as it is."""
+        candidates = [
+            (type, bits)
+            for type, bits in self._in_node[index, length].items()
+            if value.items or value == NONE or not isinstance(required(type), ListType)
+        ]
+        return self._fitting(candidates, value) & self._first_pass
+
+    def _fitting(self, candidates: Iterable[tuple[Type, int]], value: Sample) -> int:
         overloads = 0
         for type, bits in candidates:
             how = fit(self.caller.binder, type, value)
@@ -86,8 +109,13 @@ class Packet:
         return overloads
 
     def doing_without(self, keyword: str, positional: int) -> int:
-        required = self._required[keyword].items()
-        return self.everyone - sum(bits for at, bits in required if at >= positional)
+        needing = self._required[keyword].items()
+        return self.everyone - sum(bits for at, bits in needing if at >= positional)
+
+    def defaulting_early(self, keyword: str, positional: int) -> int:
+        """Who has a default for the keyword, among so many first arguments."""
+        having = self._optional[keyword].items()
+        return sum(bits for at, bits in having if at < positional)
 
     def content_with(self, positional: int, keywords: Set[str]) -> int:
         """Who requires nothing but so many positional arguments and the keywords."""

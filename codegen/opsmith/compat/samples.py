@@ -22,9 +22,10 @@ class Sample(NamedTuple):
 TENSOR = Sample("Tensor", "x")
 ONE_ELEMENT = Sample("one-element", "torch.tensor(2)")
 NONE = Sample("None", "None")
+DEVICE = Sample("Device", 'torch.device("cpu")')
 _INT, _FLOAT = Sample("int", "2"), Sample("float", "2.5")
 _BOOL, _COMPLEX = Sample("bool", "True"), Sample("complex", "1j")
-_TEXT, _DEVICE_NAME = Sample("str", '"text"'), Sample("device-name", '"cpu"')
+TEXT, _DEVICE_NAME = Sample("str", '"text"'), Sample("device-name", '"cpu"')
 
 _OF_BASE_TYPE = {
     "Tensor": (TENSOR, ONE_ELEMENT),
@@ -37,9 +38,9 @@ _OF_BASE_TYPE = {
     "SymBool": (_BOOL, Sample("SymBool", "x.size(0) > 2")),
     "complex": (_COMPLEX, _FLOAT, _INT),
     "Scalar": (_INT, _FLOAT, _BOOL, _COMPLEX),
-    "str": (_TEXT, _DEVICE_NAME),
-    "Dimname": (_TEXT,),
-    "Device": (Sample("Device", 'torch.device("cpu")'), _DEVICE_NAME),
+    "str": (TEXT, _DEVICE_NAME),
+    "Dimname": (TEXT,),
+    "Device": (DEVICE, _DEVICE_NAME),
     "ScalarType": (Sample("ScalarType", "torch.float32"),),
     "Layout": (Sample("Layout", "torch.strided"),),
     "MemoryFormat": (Sample("MemoryFormat", "torch.channels_last"),),

@@ -1,0 +1,16 @@
+- id: opsmith-lint
+  name: opsmith lint
+  description: Reports mistakes in the operators' YAML.
+  entry: opsmith lint
+  language: python
+  files: (\.ya?ml|(^|/)pyproject\.toml)$
+  pass_filenames: false
+
+- id: opsmith-compat
+  name: opsmith compat
+  description: Reports changes to the operators that break their callers.
+  entry: opsmith compat
+  args: [--against, HEAD]
+  language: python
+  files: (\.ya?ml|(^|/)pyproject\.toml)$
+  pass_filenames: false

@@ -1,0 +1,1 @@
+"""Finds out from torch itself whom a change breaks."""

@@ -1,0 +1,218 @@
+"""Where a baseline comes from: files, older dialects and git."""
+
+import subprocess
+
+import pytest
+
+F, G = "- func: f(Tensor x) -> Tensor\n", "- func: g(Tensor x) -> Tensor\n"
+
+
+def removed(outcome):
+    assert outcome.code != 2, outcome.err
+    return [found["operator"] for found in outcome.findings]
+
+
+def test_no_namespace_is_needed(project, compare):
+    (project.folder / "pyproject.toml").unlink()
+    (found,) = compare(F + G, F).findings
+    assert (found["operator"], found["call"]) == ("g", "torch.ops.ns.g.default(x)")
+
+
+def test_a_baseline_may_be_several_files(project):
+    project.write("a.yaml", F)
+    project.write("b.yaml", G)
+    flags = "--against", "a.yaml", "--against", "b.yaml", "--format", "json"
+    assert removed(project.run("compat", *flags, yaml="[]")) == ["f", "g"]
+
+
+OLD_DIALECT = """
+- func: f(Tensor x, int[2] stride={}, Tensor? bias={}) -> Tensor
+  use_c10_dispatcher: full
+  doc: ""
+  dispatch:
+    Math: f
+    ComplexCPU: f_complex
+- def: this is not Python
+- func: g(Tensor x, DimnameList names) -> void
+  dispatch: g_everywhere
+- func: h(Tensor x) -> Tensor
+  meta: return no_such_function(x)
+  autogen: h.out
+  variants: method
+  dispatch: {CPU: default}
+- func: h_out(Tensor x) -> Tensor
+"""
+
+
+def test_an_older_dialect_is_compared_in_full(compare):
+    new = "- func: f(Tensor x, int[2] stride=[], Tensor? bias=None) -> Tensor"
+    outcome = compare(OLD_DIALECT, new)
+    places = [(f["operator"], f["file"], f["line"]) for f in outcome.findings]
+    assert places == [
+        ("g", "old.yaml", 8),
+        ("h", "old.yaml", 10),
+        ("h.out", "old.yaml", 10),
+        ("h_out", "old.yaml", 15),
+    ]
+    assert "`use_c10_dispatcher`, `ComplexCPU`" in outcome.err
+
+
+def test_a_retired_dispatch_key_keeps_its_meaning(breaks):
+    old, new = F + "  dispatch: {Math: f}", F + "  dispatch: {CPU: f, Meta: f_meta}"
+    assert set(breaks(old, new)) == {"dispatch-key-removed", "gradient-removed"}
+
+
+@pytest.mark.parametrize(
+    ("baseline", "cause"),
+    [
+        ("", "old.yaml:1:1: the file is empty"),
+        ("func: f(Tensor x) -> Tensor", "expected a list of entries"),
+        (F + "- just text", "old.yaml:2:3: expected an entry"),
+        (F + "- fucn: g(Tensor x) -> Tensor", "old.yaml:2:3: unknown key `fucn`"),
+        (F + "  func: g(Tensor x) -> Tensor", "`func` is given twice"),
+        (F + "- func: g(Tensr x) -> Tensor", "old.yaml:2:3: unknown type `Tensr`"),
+        (F + "- func:", "expected text"),
+        (F + "  autogen: g.out", "does not name a form"),
+        (F + "  dispatch: [CPU]", "expected a mapping"),
+        (F + F, "old.yaml:2:3: `f` is already defined\n"),
+        (F + "<<<<<<< ours\n", "merge conflict"),
+    ],
+)
+def test_a_baseline_that_could_hide_an_operator_is_refused(baseline, cause, compare):
+    outcome = compare(baseline, F)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert cause in outcome.err
+    assert "help:" in outcome.err
+
+
+def test_a_library_with_errors_is_not_compared(compare):
+    outcome = compare(F, F + "  dispach: {CPU: f}")
+    assert (outcome.code, outcome.out) == (2, "")
+    assert "unknown key `dispach`" in outcome.err
+
+
+class Repository:
+    def __init__(self, project):
+        self.write, self._project = project.write, project
+        self.git("init", "-q", "-b", "main")
+
+    def git(self, *arguments):
+        identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
+        subprocess.run(["git", *identity, *arguments], check=True, capture_output=True)
+
+    def commit(self, files):
+        for name, text in files.items():
+            self.write(name, text)
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "Change")
+
+    def compat(self, ref, *arguments):
+        return self._project.run(
+            "compat", *arguments, "--against", ref, "--format", "json"
+        )
+
+
+@pytest.fixture
+def repository(project):
+    return Repository(project)
+
+
+def settings(**keys):
+    lines = (f"{key} = {value!r}" for key, value in keys.items())
+    return "\n".join(["[tool.opsmith]", *lines])
+
+
+def test_a_ref_is_compared_with_the_working_tree(repository):
+    repository.commit({"native_functions.yaml": F + G})
+    repository.git("tag", "-a", "v1", "-m", "Release")
+    assert removed(repository.compat("v1")) == []
+    repository.write("native_functions.yaml", F)
+    (found,) = repository.compat("v1").findings
+    assert (found["file"], found["line"]) == ("v1:native_functions.yaml", 2)
+
+
+def test_the_settings_at_the_ref_say_where_its_files_were(repository):
+    old = settings(namespace="demo", yaml=["a.yaml", "b.yaml"], retired_setting=1)
+    repository.commit({"pyproject.toml": old, "a.yaml": F, "b.yaml": G})
+    repository.git("rm", "-q", "a.yaml", "b.yaml")
+    repository.write("pyproject.toml", settings(namespace="demo", yaml="ops/all.yaml"))
+    repository.write("ops/all.yaml", F)
+    assert removed(repository.compat("HEAD")) == ["g"]
+    assert removed(repository.compat("HEAD", "ops/all.yaml")) == ["g"]
+
+
+def test_a_changed_namespace_removes_everything(repository):
+    repository.commit({"native_functions.yaml": F})
+    repository.write("pyproject.toml", settings(namespace="other"))
+    assert removed(repository.compat("HEAD")) == ["demo::f"]
+    assert removed(repository.compat("HEAD", "--namespace", "other")) == []
+
+
+def test_a_library_in_a_folder_is_found_from_anywhere(repository, monkeypatch):
+    repository.commit(
+        {"lib/pyproject.toml": settings(), "lib/native_functions.yaml": F + G}
+    )
+    repository.write("lib/native_functions.yaml", F)
+    assert removed(repository.compat("HEAD", "lib/native_functions.yaml")) == ["g"]
+    monkeypatch.chdir("lib")
+    monkeypatch.setenv("GIT_DIR", ".git")  # As in a hook.
+    assert removed(repository.compat("HEAD")) == ["g"]
+
+
+def test_a_link_is_followed_at_the_ref(repository, project):
+    repository.write("real.yaml", F + G)
+    (project.folder / "native_functions.yaml").symlink_to("real.yaml")
+    repository.commit({})
+    repository.write("real.yaml", F)
+    assert removed(repository.compat("HEAD")) == ["g"]
+
+
+def test_a_moved_file_is_followed_or_refused_but_never_taken_for_new(
+    repository, project
+):
+    many = "".join(f"- func: op{number}(Tensor x) -> Tensor\n" for number in range(20))
+    repository.commit({"old.yaml": many + G})
+    (project.folder / "old.yaml").unlink()
+    repository.write("new.yaml", many)
+    outcome = repository.compat("HEAD", "new.yaml")
+    assert outcome.code == 2
+    assert "has operators in old.yaml" in outcome.err
+    repository.git("add", "-A")
+    assert removed(repository.compat("HEAD", "new.yaml")) == ["g"]
+
+
+def test_a_ref_without_yaml_is_said_plainly(repository):
+    repository.commit({})
+    repository.write("native_functions.yaml", F)
+    outcome = repository.compat("HEAD")
+    assert (outcome.code, outcome.findings) == (0, [])
+    assert "`HEAD` has no native_functions.yaml yet" in outcome.err
+
+
+@pytest.mark.parametrize(
+    "ref", ["v9", "missing.yaml", "", "HEAD:native_functions.yaml"]
+)
+def test_a_missing_ref_is_not_a_pass(ref, repository):
+    repository.commit({"native_functions.yaml": F})
+    outcome = repository.compat(ref)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert "neither a file nor a commit" in outcome.err
+
+
+def test_a_shallow_clone_says_how_to_deepen_it(repository, project, monkeypatch):
+    repository.commit({"native_functions.yaml": F + G})
+    repository.commit({"native_functions.yaml": F})
+    repository.git("clone", "-q", "--depth", "1", project.folder.as_uri(), "clone")
+    monkeypatch.chdir("clone")
+    outcome = repository.compat("HEAD~1")
+    assert outcome.code == 2
+    assert "git fetch --unshallow" in outcome.err
+
+
+def test_a_ref_needs_a_repository_and_git(project, monkeypatch):
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(project.folder.parent))
+    outcome = project.run("compat", "--against", "main", yaml=F)
+    assert outcome.code == 2
+    assert "run in the library's repository" in outcome.err
+    monkeypatch.setenv("PATH", str(project.folder))
+    assert "cannot run git" in project.run("compat", "--against", "main").err
