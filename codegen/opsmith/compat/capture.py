@@ -13,6 +13,8 @@ from opsmith.compat.search import Capture, Choice, Slot, Standing, slot_of, walk
 from opsmith.model import Form, Operator
 from opsmith.schema import Argument, Name, Type
 
+_Question = tuple[Standing, tuple[Slot, ...]]
+
 
 def _implementation(operator: Operator) -> Name:
     derivation = operator.derivation
@@ -57,7 +59,8 @@ class Resolution:
         counts = list(range(required, len(positional) + 1))
         if self.old.caller is not Caller.SAVED_SCRIPT:
             counts += reversed(range(required))
-        found = (self._search(operator, successor, rivals, n) for n in counts)
+        tried: set[_Question] = set()
+        found = (self._search(operator, successor, rivals, n, tried) for n in counts)
         capture = next(filter(None, found), None)
         if capture is None and self.old.caller.binder is Binder.SCRIPT:
             return node_capture(self.old, self.new, operator, successor, rivals)
@@ -66,7 +69,12 @@ class Resolution:
         return capture
 
     def _search(
-        self, operator: Operator, successor: Operator, rivals: int, positional: int
+        self,
+        operator: Operator,
+        successor: Operator,
+        rivals: int,
+        positional: int,
+        tried: set[_Question],
     ) -> Capture | None:
         """Tries the calls that pass so many arguments by position."""
         arguments = self.old.arguments(operator)
@@ -75,17 +83,23 @@ class Resolution:
             arguments = arguments[:positional] + keywords
         names = {argument.name for argument in arguments[positional:]}
         new = self.new.content_with(positional, names)
-        if not new & rivals:
+        rivals &= new
+        slots = []
+        for index, argument in enumerate(arguments):
+            if not rivals:
+                return None
+            if index < positional:
+                slot = self._slot(index, argument.type, False, 0)
+            else:
+                can_omit = argument.default is not None
+                slot = self._slot(argument.name, argument.type, can_omit, positional)
+            slots.append(slot)
+            rivals &= slot.outlook.rivals
+        start = Standing(self.old.content_with(positional, names), new, rivals)
+        # Among overloads that name their arguments alike, keywords change nothing.
+        if (question := (start, tuple(slots))) in tried:
             return None
-        start = Standing(self.old.content_with(positional, names), new, new & rivals)
-        slots = [
-            (
-                self._slot(index, a.type, False, 0)
-                if index < positional
-                else self._slot(a.name, a.type, a.default is not None, positional)
-            )
-            for index, a in enumerate(arguments)
-        ]
+        tried.add(question)
         own, heir = self.old.bits(operator), self.new.bits(successor)
         for values, winner in walk(start, slots, own, heir):
             call = tuple(

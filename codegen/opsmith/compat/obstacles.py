@@ -4,14 +4,13 @@ That happens when text that names no device meets a `Device`, and when an argume
 with a default is given both by position and by keyword.
 """
 
-from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
 from opsmith.compat.binding import Binder, fit
 from opsmith.compat.calls import Call, Caller, Given
 from opsmith.compat.packet import Packet
-from opsmith.compat.samples import DEVICE, TEXT, Sample
+from opsmith.compat.samples import DEVICE, TEXT
 from opsmith.compat.search import Capture
 from opsmith.model import Operator
 from opsmith.schema import Argument, BaseType, required
@@ -22,10 +21,22 @@ def obstacle(
 ) -> Capture | None:
     """A call that ran `operator`, and now raises before it gets to `successor`."""
     rivals &= new.ahead_of(successor)
-    for call, rival in _suspects(new, operator, rivals):
-        is_lost = _raises(rival, call) and old.resolve(call) is operator
-        if is_lost and not is_obstructed(old, operator, call):
-            return Capture(call, rival, raises=True)
+    arguments = operator.schema.arguments
+    for count in (
+        range(sum(not a.keyword_only for a in arguments) + 1) if rivals else ()
+    ):
+        for index in range(max(count - 1, 0), len(arguments)):
+            argument = arguments[index]
+            is_text = TEXT in Caller.PACKET.values(argument.type)
+            if suspects := rivals & _hazards(new, index, argument.name, count, is_text):
+                call, suspects = _call_for(new, suspects, arguments, count, argument)
+                if old.resolve(call) is not operator or is_obstructed(
+                    old, operator, call
+                ):
+                    continue
+                for rival in new.each(suspects):
+                    if _raises(rival, call):
+                        return Capture(call, rival, raises=True)
     return None
 
 
@@ -49,46 +60,26 @@ def _hazards(packet: Packet, index: int, name: str, count: int, is_text: bool) -
     return devices if index < count else devices | packet.defaulting_early(name, count)
 
 
-def _suspects(
-    new: Packet, operator: Operator, rivals: int
-) -> Iterator[tuple[Call, Operator]]:
-    arguments = operator.schema.arguments
-    for count in range(sum(not a.keyword_only for a in arguments) + 1):
-        if not rivals:
-            return
-        for index in range(max(count - 1, 0), len(arguments)):
-            argument = arguments[index]
-            is_text = TEXT in Caller.PACKET.values(argument.type)
-            suspects = _hazards(new, index, argument.name, count, is_text)
-            for rival in new.each(suspects & rivals):
-                yield _call_for(rival, arguments, count, argument), rival
-        if count < len(arguments):
-            values = Caller.PACKET.values(arguments[count].type)
-            # The text that raises is the last positional value of the next round.
-            values += (DEVICE,) * (TEXT in values)
-            rivals &= reduce(or_, (new.taking(count, v, count) for v in values), 0)
-
-
 def _call_for(
-    rival: Operator, arguments: tuple[Argument, ...], count: int, passing: Argument
-) -> Call:
-    """The shortest call with `passing`, in values that the rival takes if it can."""
-
-    def value(index: int, argument: Argument) -> Sample:
+    packet: Packet,
+    suspects: int,
+    arguments: tuple[Argument, ...],
+    count: int,
+    passing: Argument,
+) -> tuple[Call, int]:
+    """The shortest call with `passing`, and the suspects that take its values."""
+    call = []
+    for index, argument in enumerate(arguments):
+        if index >= count and argument.default and argument is not passing:
+            continue
         values = Caller.PACKET.values(argument.type)
-        theirs = rival.schema.argument(argument.name)
-        if index < count:
-            theirs = rival.schema.arguments[index]
-        if theirs is None or (argument is passing and TEXT in values):
-            return values[0]
-        taken = (v for v in values if fit(Binder.TORCH_OPS, theirs.type, v))
-        return next(taken, values[0])
-
-    return tuple(
-        Given(argument.name, value(index, argument), index >= count)
-        for index, argument in enumerate(arguments)
-        if index < count or argument is passing or not argument.default
-    )
+        place, chosen = index if index < count else argument.name, values[0]
+        for value in () if argument is passing else values:
+            if left := suspects & packet.taking(place, value, count):
+                chosen, suspects = value, left
+                break
+        call.append(Given(argument.name, chosen, index >= count))
+    return tuple(call), suspects
 
 
 def _raises(operator: Operator, call: Call) -> bool:

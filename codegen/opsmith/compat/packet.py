@@ -8,6 +8,7 @@ that survives every argument is the overload that a call runs.
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import cache
 
 from opsmith.compat.binding import Fit, fit
 from opsmith.compat.calls import Call, Caller
@@ -37,6 +38,7 @@ class Packet:
         self._optional: dict[str, dict[int, int]] = defaultdict(Counter)
         self._needs: dict[int, _Needs] = {}
         self._in_node: dict[tuple[int, int], dict[Type, int]] = defaultdict(Counter)
+        self.taking = cache(self._taking)
         for operator in operators:
             bits = self.bits(operator)
             for position, argument in self._positions(operator):
@@ -82,7 +84,7 @@ class Packet:
             overloads &= ~self.bits(operator)
             yield operator
 
-    def taking(self, place: int | str, value: Sample, positional: int) -> int:
+    def _taking(self, place: int | str, value: Sample, positional: int) -> int:
         """Who takes the value at a position, or for a keyword after `positional`."""
         if isinstance(place, int):
             candidates = list(self._at[place].items())
