@@ -4,6 +4,8 @@ import ctypes
 import io
 import itertools
 import runpy
+import sys
+import types
 import weakref
 import zipfile
 from dataclasses import dataclass
@@ -14,8 +16,17 @@ from compat.oracle.libraries import Overload
 from support.paths import ROOT
 
 HAS_TORCHSCRIPT = hasattr(torch.jit, "script")
-Overloads = runpy.run_path(ROOT / "templates/support/python/_overloads.py")["Overloads"]
 
+
+def _generated_overloads():
+    """The class by which a generated package picks overloads, without its extension."""
+    package = sys.modules["unbuilt"] = types.ModuleType("unbuilt")
+    package._C = None
+    file = ROOT / "templates/support/python/_overloads.py"
+    return runpy.run_path(file, run_name="unbuilt._overloads")["Overloads"]
+
+
+Overloads = _generated_overloads()
 _numbers = itertools.count()
 
 
