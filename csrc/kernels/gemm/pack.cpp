@@ -33,7 +33,7 @@ void for_each_group(WeightShape shape, Copy copy) {
 }
 
 template <int64_t kGroup, class Item>
-void pack(WeightShape shape, WeightTraits traits, const Item* rows, const float* biases,
+void pack(WeightShape shape, WeightTraits traits, const Item* rows, Biases biases,
           std::byte* packed) {
   const PackedLayout layout(shape);
   std::memset(packed, 0, layout.total_bytes);
@@ -43,8 +43,7 @@ void pack(WeightShape shape, WeightTraits traits, const Item* rows, const float*
     std::memcpy(panels + to * sizeof(Item), rows + from, count * sizeof(Item));
   });
   if (biases) {
-    std::copy_n(biases, shape.channels,
-                reinterpret_cast<float*>(packed + layout.biases));
+    std::ranges::copy(*biases, reinterpret_cast<float*>(packed + layout.biases));
   }
 }
 
@@ -73,7 +72,7 @@ float quantize_channel(const float* values, int64_t depth, int8_t* codes) {
   return scale;
 }
 
-void pack_int8(const Int8Weight& weight, const float* biases, std::byte* packed) {
+void pack_int8(const Int8Weight& weight, Biases biases, std::byte* packed) {
   const auto [channels, depth, codes, scales, zero_points, is_per_channel] = weight;
   const bool has_zero_points = std::any_of(zero_points, zero_points + channels,
                                            [](int8_t point) { return point != 0; });
@@ -83,7 +82,7 @@ void pack_int8(const Int8Weight& weight, const float* biases, std::byte* packed)
                                 std::to_string(limit) + " could overflow int32");
   }
   const WeightShape shape{WeightType::kInt8, channels, depth};
-  const WeightTraits traits{biases != nullptr, is_per_channel, has_zero_points};
+  const WeightTraits traits{biases.has_value(), is_per_channel, has_zero_points};
   pack<kDepthGroup>(shape, traits, codes, biases, packed);
 
   const PackedLayout layout(shape);
@@ -97,9 +96,9 @@ void pack_int8(const Int8Weight& weight, const float* biases, std::byte* packed)
   }
 }
 
-void pack_fp16(const uint16_t* halves, int64_t channels, int64_t depth,
-               const float* biases, std::byte* packed) {
-  pack<1>({WeightType::kFp16, channels, depth}, {biases != nullptr, false, false},
+void pack_fp16(const uint16_t* halves, int64_t channels, int64_t depth, Biases biases,
+               std::byte* packed) {
+  pack<1>({WeightType::kFp16, channels, depth}, {biases.has_value(), false, false},
           halves, biases, packed);
 }
 
