@@ -6,7 +6,30 @@ from torch.compiler import is_dynamo_compiling as _is_dynamo_compiling
 from . import _C
 from ._overloads import Overloads as _Overloads
 
-__all__ = ["add", "add_relu", "cpu_capability", "dequantize", "quantize_per_tensor"]
+__all__ = [
+    "add",
+    "add_relu",
+    "cpu_capability",
+    "dequantize",
+    "linear",
+    "linear_dynamic",
+    "linear_dynamic_fp16",
+    "linear_prepack",
+    "linear_prepack_fp16",
+    "linear_relu",
+    "linear_unpack",
+    "linear_unpack_fp16",
+    "linear_unpack_plain",
+    "quantize_per_tensor",
+    "quantized_gru",
+    "quantized_gru_cell",
+    "quantized_lstm",
+    "quantized_lstm_cell",
+    "quantized_rnn_relu",
+    "quantized_rnn_relu_cell",
+    "quantized_rnn_tanh",
+    "quantized_rnn_tanh_cell",
+]
 
 _add_overloads = _Overloads("qops::add", "default", "out", "plain", "plain_out")
 _add_relu_overloads = _Overloads(
@@ -24,10 +47,43 @@ _dequantize_overloads = _Overloads(
     "plain",
     "plain_out",
 )
+_linear_overloads = _Overloads("qops::linear", "default", "out", "plain", "plain_out")
+_linear_dynamic_overloads = _Overloads("qops::linear_dynamic", "default", "out")
+_linear_dynamic_fp16_overloads = _Overloads(
+    "qops::linear_dynamic_fp16",
+    "default",
+    "out",
+)
+_linear_prepack_overloads = _Overloads("qops::linear_prepack", "default", "plain")
+_linear_prepack_fp16_overloads = _Overloads("qops::linear_prepack_fp16", "default")
+_linear_relu_overloads = _Overloads(
+    "qops::linear_relu",
+    "default",
+    "out",
+    "plain",
+    "plain_out",
+)
+_linear_unpack_overloads = _Overloads("qops::linear_unpack", "default")
+_linear_unpack_fp16_overloads = _Overloads("qops::linear_unpack_fp16", "default")
+_linear_unpack_plain_overloads = _Overloads("qops::linear_unpack_plain", "default")
 _quantize_per_tensor_overloads = _Overloads(
     "qops::quantize_per_tensor",
     "default",
     "out",
+)
+_quantized_gru_overloads = _Overloads("qops::quantized_gru", "tensor", "data")
+_quantized_gru_cell_overloads = _Overloads("qops::quantized_gru_cell", "default")
+_quantized_lstm_overloads = _Overloads("qops::quantized_lstm", "tensor", "data")
+_quantized_lstm_cell_overloads = _Overloads("qops::quantized_lstm_cell", "default")
+_quantized_rnn_relu_overloads = _Overloads("qops::quantized_rnn_relu", "tensor", "data")
+_quantized_rnn_relu_cell_overloads = _Overloads(
+    "qops::quantized_rnn_relu_cell",
+    "default",
+)
+_quantized_rnn_tanh_overloads = _Overloads("qops::quantized_rnn_tanh", "tensor", "data")
+_quantized_rnn_tanh_cell_overloads = _Overloads(
+    "qops::quantized_rnn_tanh_cell",
+    "default",
 )
 
 
@@ -93,6 +149,160 @@ def dequantize(*args, **kwargs):
     return _dequantize_overloads.call(args, kwargs)
 
 
+def linear(*args, **kwargs):
+    """linear(input, packed_weight, scale, zero_point)
+    linear(input, packed_weight, scale, zero_point, *, out)
+    linear(input, input_scale, input_zero_point, packed_weight, scale,
+        zero_point)
+    linear(input, input_scale, input_zero_point, packed_weight, scale,
+        zero_point, *, out)
+
+    `input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
+
+    `packed_weight` comes from `linear_prepack`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.linear(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_overloads.call(args, kwargs)
+
+
+def linear_dynamic(*args, **kwargs):
+    """linear_dynamic(input, packed_weight, reduce_range=True)
+    linear_dynamic(input, packed_weight, reduce_range=True, *, out)
+
+    `input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+
+    Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and
+    to 8
+    without, which is more accurate and slower. A row that is not finite gives
+    NaN.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.linear_dynamic(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_dynamic_overloads.call(args, kwargs)
+
+
+def linear_dynamic_fp16(*args, **kwargs):
+    """linear_dynamic_fp16(input, packed_weight)
+    linear_dynamic_fp16(input, packed_weight, *, out)
+
+    `input @ weight.T + bias` in float32, with a weight from
+    `linear_prepack_fp16`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.linear_dynamic_fp16(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_dynamic_fp16_overloads.call(args, kwargs)
+
+
+def linear_prepack(*args, **kwargs):
+    """linear_prepack(weight, bias=None)
+
+    Packs a weight of shape `(out_features, in_features)` and a float32 bias for
+    the
+    int8 linear and recurrent operators.
+
+    A float32 weight is quantized symmetrically, with a scale for each output
+    channel.
+    A qint8 weight keeps its codes, and may be per tensor or per channel on axis
+    0.
+
+    linear_prepack(weight, scales, zero_points, bias=None)
+
+    Packs int8 codes that stand for `(weight - zero_points) * scales`.
+
+    `scales` and `zero_points` hold one value, or one for each output channel.
+    `zero_points=None` means zero.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.linear_prepack(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_prepack_overloads.call(args, kwargs)
+
+
+def linear_prepack_fp16(*args, **kwargs):
+    """linear_prepack_fp16(weight, bias=None)
+
+    Packs a weight as float16, with a float32 bias, for `linear_dynamic_fp16` and
+    the
+    recurrent operators. Values beyond 65504 in magnitude are clamped, with a
+    warning.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.linear_prepack_fp16(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_prepack_fp16_overloads.call(args, kwargs)
+
+
+def linear_relu(*args, **kwargs):
+    """linear_relu(input, packed_weight, scale, zero_point)
+    linear_relu(input, packed_weight, scale, zero_point, *, out)
+    linear_relu(input, input_scale, input_zero_point, packed_weight, scale,
+        zero_point)
+    linear_relu(input, input_scale, input_zero_point, packed_weight, scale,
+        zero_point, *, out)
+
+    Like `linear`, with negative results replaced by zero.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.linear_relu(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_relu_overloads.call(args, kwargs)
+
+
+def linear_unpack(*args, **kwargs):
+    """linear_unpack(packed_weight)
+
+    The qint8 weight and the bias that `linear_prepack` packed.
+
+    It cannot be traced; `linear_unpack_plain` can.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.linear_unpack(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_unpack_overloads.call(args, kwargs)
+
+
+def linear_unpack_fp16(*args, **kwargs):
+    """linear_unpack_fp16(packed_weight)
+
+    The weight, as float32, and the bias that `linear_prepack_fp16` packed.
+
+    It cannot be traced; `linear_unpack_plain` can.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.linear_unpack_fp16(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_unpack_fp16_overloads.call(args, kwargs)
+
+
+def linear_unpack_plain(*args, **kwargs):
+    """linear_unpack_plain(packed_weight)
+
+    What any packed weight holds, as plain tensors.
+
+    `weight` is int8 or float16. The others have a value for each output channel:
+    float32 scales (ones for float16), int8 zero points, and a float32 bias (zeros
+    if
+    none was packed).
+    """
+    if not _is_dynamo_compiling():
+        result = _C.linear_unpack_plain(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_unpack_plain_overloads.call(args, kwargs)
+
+
 def quantize_per_tensor(*args, **kwargs):
     """quantize_per_tensor(self, scale, zero_point, dtype)
     quantize_per_tensor(self, scale, zero_point, dtype, *, out)
@@ -109,3 +319,130 @@ def quantize_per_tensor(*args, **kwargs):
         if result is not NotImplemented:
             return result
     return _quantize_per_tensor_overloads.call(args, kwargs)
+
+
+def quantized_gru(*args, **kwargs):
+    """quantized_gru(input, hx, params, has_biases, num_layers, dropout, train,
+        bidirectional, batch_first, *, reduce_range=True)
+
+    `torch.gru` on padded float32 input, with `params` as in `quantized_lstm`.
+
+    quantized_gru(data, batch_sizes, hx, params, has_biases, num_layers,
+        dropout, train, bidirectional, *, reduce_range=True)
+
+    The same on the `data` and `batch_sizes` of a `PackedSequence`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.quantized_gru(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _quantized_gru_overloads.call(args, kwargs)
+
+
+def quantized_gru_cell(*args, **kwargs):
+    """quantized_gru_cell(input, hx, w_ih, w_hh, *, reduce_range=True)
+
+    One step of a GRU. Each weight is packed with its own bias.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.quantized_gru_cell(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _quantized_gru_cell_overloads.call(args, kwargs)
+
+
+def quantized_lstm(*args, **kwargs):
+    """quantized_lstm(input, hx, params, has_biases, num_layers, dropout, train,
+        bidirectional, batch_first, *, reduce_range=True)
+
+    `torch.lstm` on padded float32 input, with packed int8 or fp16 weights.
+
+    `params` holds `w_ih`, `w_hh` and, with a projection, `w_hr`, for each layer
+    and
+    direction in turn. Each is packed with its own bias. `reduce_range` is as in
+    `linear_dynamic`.
+
+    quantized_lstm(data, batch_sizes, hx, params, has_biases, num_layers,
+        dropout, train, bidirectional, *, reduce_range=True)
+
+    The same on the `data` and `batch_sizes` of a `PackedSequence`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.quantized_lstm(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _quantized_lstm_overloads.call(args, kwargs)
+
+
+def quantized_lstm_cell(*args, **kwargs):
+    """quantized_lstm_cell(input, hx, w_ih, w_hh, *, reduce_range=True)
+
+    One step of an LSTM. Each weight is packed with its own bias.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.quantized_lstm_cell(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _quantized_lstm_cell_overloads.call(args, kwargs)
+
+
+def quantized_rnn_relu(*args, **kwargs):
+    """quantized_rnn_relu(input, hx, params, has_biases, num_layers, dropout,
+        train, bidirectional, batch_first, *, reduce_range=True)
+
+    `torch.rnn_relu` on padded float32 input, with `params` as in
+    `quantized_lstm`.
+
+    quantized_rnn_relu(data, batch_sizes, hx, params, has_biases, num_layers,
+        dropout, train, bidirectional, *, reduce_range=True)
+
+    The same on the `data` and `batch_sizes` of a `PackedSequence`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.quantized_rnn_relu(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _quantized_rnn_relu_overloads.call(args, kwargs)
+
+
+def quantized_rnn_relu_cell(*args, **kwargs):
+    """quantized_rnn_relu_cell(input, hx, w_ih, w_hh, *, reduce_range=True)
+
+    One step of a plain RNN with ReLU. Each weight is packed with its own bias.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.quantized_rnn_relu_cell(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _quantized_rnn_relu_cell_overloads.call(args, kwargs)
+
+
+def quantized_rnn_tanh(*args, **kwargs):
+    """quantized_rnn_tanh(input, hx, params, has_biases, num_layers, dropout,
+        train, bidirectional, batch_first, *, reduce_range=True)
+
+    `torch.rnn_tanh` on padded float32 input, with `params` as in
+    `quantized_lstm`.
+
+    quantized_rnn_tanh(data, batch_sizes, hx, params, has_biases, num_layers,
+        dropout, train, bidirectional, *, reduce_range=True)
+
+    The same on the `data` and `batch_sizes` of a `PackedSequence`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.quantized_rnn_tanh(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _quantized_rnn_tanh_overloads.call(args, kwargs)
+
+
+def quantized_rnn_tanh_cell(*args, **kwargs):
+    """quantized_rnn_tanh_cell(input, hx, w_ih, w_hh, *, reduce_range=True)
+
+    One step of a plain RNN with tanh. Each weight is packed with its own bias.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.quantized_rnn_tanh_cell(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _quantized_rnn_tanh_cell_overloads.call(args, kwargs)

@@ -3,12 +3,36 @@
 # mypy: disable-error-code="overload-overlap, overload-cannot-match"
 # pyright: reportOverlappingOverload=false
 
+from collections.abc import Sequence
 from typing import overload
 
 import torch
 from torch import Tensor
 
-__all__ = ["add", "add_relu", "cpu_capability", "dequantize", "quantize_per_tensor"]
+__all__ = [
+    "add",
+    "add_relu",
+    "cpu_capability",
+    "dequantize",
+    "linear",
+    "linear_dynamic",
+    "linear_dynamic_fp16",
+    "linear_prepack",
+    "linear_prepack_fp16",
+    "linear_relu",
+    "linear_unpack",
+    "linear_unpack_fp16",
+    "linear_unpack_plain",
+    "quantize_per_tensor",
+    "quantized_gru",
+    "quantized_gru_cell",
+    "quantized_lstm",
+    "quantized_lstm_cell",
+    "quantized_rnn_relu",
+    "quantized_rnn_relu_cell",
+    "quantized_rnn_tanh",
+    "quantized_rnn_tanh_cell",
+]
 
 @overload
 def add(
@@ -142,6 +166,216 @@ def dequantize(
     """The float32 values of a quantized tensor, `(code - zero_point) * scale`."""
 
 @overload
+def linear(
+    input: Tensor,
+    packed_weight: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """`input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
+
+    `packed_weight` comes from `linear_prepack`.
+    """
+
+@overload
+def linear(
+    input: Tensor,
+    packed_weight: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """`input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
+
+    `packed_weight` comes from `linear_prepack`.
+    """
+
+@overload
+def linear(
+    input: Tensor,
+    input_scale: float,
+    input_zero_point: int,
+    packed_weight: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """`input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
+
+    `packed_weight` comes from `linear_prepack`.
+    """
+
+@overload
+def linear(
+    input: Tensor,
+    input_scale: float,
+    input_zero_point: int,
+    packed_weight: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """`input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
+
+    `packed_weight` comes from `linear_prepack`.
+    """
+
+@overload
+def linear_dynamic(
+    input: Tensor,
+    packed_weight: Tensor,
+    reduce_range: bool = True,
+    *,
+    out: None = None,
+) -> Tensor:
+    """`input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+
+    Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and
+    to 8
+    without, which is more accurate and slower. A row that is not finite gives
+    NaN.
+    """
+
+@overload
+def linear_dynamic(
+    input: Tensor,
+    packed_weight: Tensor,
+    reduce_range: bool = True,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """`input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+
+    Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and
+    to 8
+    without, which is more accurate and slower. A row that is not finite gives
+    NaN.
+    """
+
+@overload
+def linear_dynamic_fp16(
+    input: Tensor,
+    packed_weight: Tensor,
+    *,
+    out: None = None,
+) -> Tensor:
+    """`input @ weight.T + bias` in float32, with a weight from
+    `linear_prepack_fp16`.
+    """
+
+@overload
+def linear_dynamic_fp16(input: Tensor, packed_weight: Tensor, *, out: Tensor) -> Tensor:
+    """`input @ weight.T + bias` in float32, with a weight from
+    `linear_prepack_fp16`.
+    """
+
+@overload
+def linear_prepack(weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Packs a weight of shape `(out_features, in_features)` and a float32 bias for
+    the
+    int8 linear and recurrent operators.
+
+    A float32 weight is quantized symmetrically, with a scale for each output
+    channel.
+    A qint8 weight keeps its codes, and may be per tensor or per channel on axis
+    0.
+    """
+
+@overload
+def linear_prepack(
+    weight: Tensor,
+    scales: Tensor,
+    zero_points: Tensor | None,
+    bias: Tensor | None = None,
+) -> Tensor:
+    """Packs int8 codes that stand for `(weight - zero_points) * scales`.
+
+    `scales` and `zero_points` hold one value, or one for each output channel.
+    `zero_points=None` means zero.
+    """
+
+def linear_prepack_fp16(weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Packs a weight as float16, with a float32 bias, for `linear_dynamic_fp16` and
+    the
+    recurrent operators. Values beyond 65504 in magnitude are clamped, with a
+    warning.
+    """
+
+@overload
+def linear_relu(
+    input: Tensor,
+    packed_weight: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Like `linear`, with negative results replaced by zero."""
+
+@overload
+def linear_relu(
+    input: Tensor,
+    packed_weight: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Like `linear`, with negative results replaced by zero."""
+
+@overload
+def linear_relu(
+    input: Tensor,
+    input_scale: float,
+    input_zero_point: int,
+    packed_weight: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Like `linear`, with negative results replaced by zero."""
+
+@overload
+def linear_relu(
+    input: Tensor,
+    input_scale: float,
+    input_zero_point: int,
+    packed_weight: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Like `linear`, with negative results replaced by zero."""
+
+def linear_unpack(packed_weight: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The qint8 weight and the bias that `linear_prepack` packed.
+
+    It cannot be traced; `linear_unpack_plain` can.
+    """
+
+def linear_unpack_fp16(packed_weight: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The weight, as float32, and the bias that `linear_prepack_fp16` packed.
+
+    It cannot be traced; `linear_unpack_plain` can.
+    """
+
+def linear_unpack_plain(packed_weight: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """What any packed weight holds, as plain tensors.
+
+    `weight` is int8 or float16. The others have a value for each output channel:
+    float32 scales (ones for float16), int8 zero points, and a float32 bias (zeros
+    if
+    none was packed).
+    """
+
+@overload
 def quantize_per_tensor(
     self: Tensor,
     scale: float,
@@ -174,3 +408,181 @@ def quantize_per_tensor(
     range
     saturate, and NaN becomes the zero point.
     """
+
+@overload
+def quantized_gru(
+    input: Tensor,
+    hx: Tensor,
+    params: Sequence[Tensor],
+    has_biases: bool,
+    num_layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+    batch_first: bool,
+    *,
+    reduce_range: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """`torch.gru` on padded float32 input, with `params` as in `quantized_lstm`."""
+
+@overload
+def quantized_gru(
+    data: Tensor,
+    batch_sizes: Tensor,
+    hx: Tensor,
+    params: Sequence[Tensor],
+    has_biases: bool,
+    num_layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+    *,
+    reduce_range: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """The same on the `data` and `batch_sizes` of a `PackedSequence`."""
+
+def quantized_gru_cell(
+    input: Tensor,
+    hx: Tensor,
+    w_ih: Tensor,
+    w_hh: Tensor,
+    *,
+    reduce_range: bool = True,
+) -> Tensor:
+    """One step of a GRU. Each weight is packed with its own bias."""
+
+@overload
+def quantized_lstm(
+    input: Tensor,
+    hx: Sequence[Tensor],
+    params: Sequence[Tensor],
+    has_biases: bool,
+    num_layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+    batch_first: bool,
+    *,
+    reduce_range: bool = True,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`torch.lstm` on padded float32 input, with packed int8 or fp16 weights.
+
+    `params` holds `w_ih`, `w_hh` and, with a projection, `w_hr`, for each layer
+    and
+    direction in turn. Each is packed with its own bias. `reduce_range` is as in
+    `linear_dynamic`.
+    """
+
+@overload
+def quantized_lstm(
+    data: Tensor,
+    batch_sizes: Tensor,
+    hx: Sequence[Tensor],
+    params: Sequence[Tensor],
+    has_biases: bool,
+    num_layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+    *,
+    reduce_range: bool = True,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The same on the `data` and `batch_sizes` of a `PackedSequence`."""
+
+def quantized_lstm_cell(
+    input: Tensor,
+    hx: Sequence[Tensor],
+    w_ih: Tensor,
+    w_hh: Tensor,
+    *,
+    reduce_range: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """One step of an LSTM. Each weight is packed with its own bias."""
+
+@overload
+def quantized_rnn_relu(
+    input: Tensor,
+    hx: Tensor,
+    params: Sequence[Tensor],
+    has_biases: bool,
+    num_layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+    batch_first: bool,
+    *,
+    reduce_range: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """`torch.rnn_relu` on padded float32 input, with `params` as in
+    `quantized_lstm`.
+    """
+
+@overload
+def quantized_rnn_relu(
+    data: Tensor,
+    batch_sizes: Tensor,
+    hx: Tensor,
+    params: Sequence[Tensor],
+    has_biases: bool,
+    num_layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+    *,
+    reduce_range: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """The same on the `data` and `batch_sizes` of a `PackedSequence`."""
+
+def quantized_rnn_relu_cell(
+    input: Tensor,
+    hx: Tensor,
+    w_ih: Tensor,
+    w_hh: Tensor,
+    *,
+    reduce_range: bool = True,
+) -> Tensor:
+    """One step of a plain RNN with ReLU. Each weight is packed with its own bias."""
+
+@overload
+def quantized_rnn_tanh(
+    input: Tensor,
+    hx: Tensor,
+    params: Sequence[Tensor],
+    has_biases: bool,
+    num_layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+    batch_first: bool,
+    *,
+    reduce_range: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """`torch.rnn_tanh` on padded float32 input, with `params` as in
+    `quantized_lstm`.
+    """
+
+@overload
+def quantized_rnn_tanh(
+    data: Tensor,
+    batch_sizes: Tensor,
+    hx: Tensor,
+    params: Sequence[Tensor],
+    has_biases: bool,
+    num_layers: int,
+    dropout: float,
+    train: bool,
+    bidirectional: bool,
+    *,
+    reduce_range: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """The same on the `data` and `batch_sizes` of a `PackedSequence`."""
+
+def quantized_rnn_tanh_cell(
+    input: Tensor,
+    hx: Tensor,
+    w_ih: Tensor,
+    w_hh: Tensor,
+    *,
+    reduce_range: bool = True,
+) -> Tensor:
+    """One step of a plain RNN with tanh. Each weight is packed with its own bias."""

@@ -1,0 +1,28 @@
+#include "ops/packed_tensor.h"
+
+#include <stdexcept>
+
+namespace qops {
+
+PackedTensor open_packed(const at::Tensor& packed, const char* op,
+                         std::string_view name) {
+  const at::ScalarType dtype = packed.scalar_type();
+  TORCH_CHECK(packed.dim() == 2 && (dtype == at::kByte || dtype == at::kShort), op,
+              ": ", name, " is not a packed weight");
+  // A view into a file of tensors may start at any byte.
+  const bool is_aligned =
+      reinterpret_cast<uintptr_t>(packed.const_data_ptr()) % alignof(float) == 0;
+  const at::Tensor bytes =
+      is_aligned ? packed.contiguous() : packed.clone(at::MemoryFormat::Contiguous);
+  const auto type =
+      dtype == at::kByte ? kernels::WeightType::kInt8 : kernels::WeightType::kFp16;
+  try {
+    return {kernels::open_packed(static_cast<const std::byte*>(bytes.const_data_ptr()),
+                                 type, bytes.size(0), bytes.size(1) * bytes.itemsize()),
+            bytes};
+  } catch (const std::invalid_argument& problem) {
+    TORCH_CHECK(false, op, ": ", name, " ", problem.what());
+  }
+}
+
+}  // namespace qops
