@@ -5,7 +5,7 @@ import sys
 
 from bench.timing import describe_machine
 
-BENCHMARKS = ("add", "generator", "rebuild")
+BENCHMARKS = ("add", "layers", "generator", "rebuild")
 
 
 def main(names: list[str]) -> None:
