@@ -23,24 +23,26 @@ class Plan:
     folder: Path
     writes: dict[str, bytes]
     removals: list[str]
+    obstacles: list[str]
+    """The writes that would replace a file that is not ours."""
 
 
 def plan(folder: Path, files: Mapping[str, str]) -> Plan:
     """What must change for `folder` to hold `files`. Reads, and writes nothing."""
     manifest = "".join(f"{line}\n" for line in (f"# {BANNER}", *sorted(files)))
-    writes = {}
+    writes, obstacles = {}, []
     try:
         for path, text in {**files, MANIFEST: manifest}.items():
             wanted, present = text.encode(), _read(folder / path)
             if present is not None and not _has_banner(present):
-                message = f"{folder / path} is in the way, and opsmith did not write it"
-                raise Failure(message, "move it, or choose another folder with --out")
+                obstacles.append(path)
             # git may have checked the file out with other line ends.
             if present is None or present.replace(b"\r\n", b"\n") != wanted:
                 writes[path] = wanted
         listed = (_read(folder / MANIFEST) or b"").decode(errors="replace").splitlines()
         gone = sorted(set(listed[1:]) - files.keys() - {MANIFEST})
-        return Plan(folder, writes, [path for path in gone if _is_ours(folder, path)])
+        removals = [path for path in gone if _is_ours(folder, path)]
+        return Plan(folder, writes, removals, obstacles)
     except OSError as error:
         raise _failure(folder, error) from None
 
@@ -65,6 +67,10 @@ def _is_ours(folder: Path, path: str) -> bool:
 
 
 def apply(plan: Plan) -> None:
+    if plan.obstacles:
+        file = plan.folder / plan.obstacles[0]
+        message = f"{file} is in the way, and opsmith did not write it"
+        raise Failure(message, "move it, or choose another folder with --out")
     if not plan.writes and not plan.removals:
         return
     try:

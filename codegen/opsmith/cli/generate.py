@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opsmith import output
 from opsmith.cli import project
+from opsmith.lower.checks import check_kernels
 from opsmith.settings import ABIS
 
 _STALE_FILES_SHOWN = 20
@@ -24,11 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # Imported here so that the other commands do not wait for Jinja.
-    from opsmith.lower import lower
+    from opsmith.lower.files import lower
     from opsmith.render import render
 
     settings = project.settings_for(arguments)
     library, report = project.read_named(settings)
+    check_kernels(library, report)
     if project.show(report) != project.FINE:
         return project.FINDINGS
     folder = arguments.out or settings.out

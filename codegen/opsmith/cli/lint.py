@@ -6,6 +6,7 @@ import sys
 from opsmith.cli import project
 from opsmith.diagnostics import Report
 from opsmith.diagnostics.formats import FORMATS
+from opsmith.lower.checks import check_kernels
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     report = Report()
-    project.read(project.settings_for(arguments), report)
+    check_kernels(project.read(project.settings_for(arguments), report), report)
     sys.stdout.write(FORMATS[arguments.format](report.diagnostics))
     return project.FINDINGS if report.error_count else project.FINE

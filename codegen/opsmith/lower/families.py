@@ -78,9 +78,7 @@ def lower_family(library: Library, name: str, operators: Sequence[Operator]) -> 
             includes.add(
                 f"{root}/ops/{family_name(library, operator.derivation.source.name)}.h"
             )
-    owned = [
-        o.structure for o in operators if o.structure and o.structure.owner == o.name
-    ]
+    owned = [o.owned_structure for o in operators if o.owned_structure]
     namer = Namer()
     return Family(
         name,
@@ -148,26 +146,15 @@ def _cpp_default(argument: Argument) -> str | None:
 def _handwritten(operators: Iterable[Operator]) -> dict[str, list[Declaration]]:
     uses: dict[tuple[str, Signature], list[str]] = {}
     for operator in operators:
-        namespace, structure = operator.name.namespace, operator.structure
-        found = [
-            (
-                signatures.kernel_namespace(kernel, namespace),
-                signatures.of_kernel(operator, kernel),
-                kernel.key.name,
+        namespace, found = operator.name.namespace, []
+        if structure := operator.owned_structure:
+            role = "meta function" + ", from its rule" * bool(structure.rule)
+            found.append((f"{namespace}::meta", signatures.of_meta(structure), role))
+        for kernel in operator.declared_kernels:
+            inner = signatures.kernel_namespace(kernel, namespace)
+            found.append(
+                (inner, signatures.of_kernel(operator, kernel), kernel.key.name)
             )
-            for kernel in operator.kernels
-        ]
-        if structure and structure.owner == operator.name:
-            source = "meta function" + ", from its rule" * bool(structure.rule)
-            found.append((f"{namespace}::meta", signatures.of_meta(structure), source))
-            found += [
-                (
-                    signatures.kernel_namespace(kernel, namespace),
-                    signatures.of_structured_kernel(structure, kernel),
-                    kernel.key.name,
-                )
-                for kernel in structure.kernels
-            ]
         for inner, signature, role in found:
             uses.setdefault((inner, signature), []).append(
                 f"{operator.name.local} ({role})"

@@ -1,5 +1,6 @@
 """C++ function signatures, and the one translation between them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -16,6 +17,10 @@ class Signature:
     name: str
     parameters: str
     """With their types, between commas."""
+
+    @property
+    def parameter_types(self) -> str:
+        return re.sub(r" [A-Za-z_]\w*(?=,|$)", "", self.parameters)
 
 
 class Variables(Namer):
@@ -81,17 +86,15 @@ def kernel_reference(kernel: Kernel) -> str:
 
 
 def of_kernel(operator: Operator, kernel: Kernel) -> Signature:
-    schema = operator.schema
-    parameters = declare(schema.arguments, symbolic=is_symbolic(operator, kernel))
-    return Signature(_returns(schema), kernel.name.rpartition("::")[2], parameters)
-
-
-def of_structured_kernel(structure: Structure, kernel: Kernel) -> Signature:
+    schema, structure = operator.schema, operator.owned_structure
+    name = kernel.name.rpartition("::")[2]
+    if structure is None or kernel not in structure.kernels:
+        parameters = declare(schema.arguments, symbolic=is_symbolic(operator, kernel))
+        return Signature(_returns(schema), name, parameters)
     inputs = with_parameters(structure.inputs, structure.quantized)
     namer = Variables(inputs)
-    outputs = (Argument(namer.fresh(name), TENSOR) for name in structure.output_names)
-    parameters = declare((*inputs, *outputs), symbolic=False)
-    return Signature("void", kernel.name.rpartition("::")[2], parameters)
+    outputs = (Argument(namer.fresh(out), TENSOR) for out in structure.output_names)
+    return Signature("void", name, declare((*inputs, *outputs), symbolic=False))
 
 
 def of_meta(structure: Structure) -> Signature:

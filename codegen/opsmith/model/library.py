@@ -82,6 +82,18 @@ class Operator:
     def quantized(self) -> tuple[str, ...]:
         return self.structure.quantized if self.structure else ()
 
+    @property
+    def owned_structure(self) -> Structure | None:
+        """The structure, if this is the entry that declares it."""
+        is_owner = self.structure is not None and self.structure.owner == self.name
+        return self.structure if is_owner else None
+
+    @property
+    def declared_kernels(self) -> tuple[Kernel, ...]:
+        """Those in this entry's own `dispatch`, structured or not."""
+        owned = self.owned_structure
+        return owned.kernels + self.kernels if owned else self.kernels
+
     def span_of(self, argument: Argument) -> Span:
         """Where the argument is written, or else where the operator is."""
         if argument.extent is None or "(" not in self.text.value:

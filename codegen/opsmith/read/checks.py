@@ -42,6 +42,7 @@ _PYTHON_RESERVED = frozenset(
     | {"__constant__"}
     | {"_Overloads", "_is_dynamo_compiling", "_ops", "_overloads", "_methods"}
 )
+_CPP_NAMESPACES = ("at", "c10", "opsmith", "std", "torch")
 
 _Item = TypeVar("_Item")
 
@@ -124,8 +125,11 @@ def _check_names(library: Library, report: Report) -> None:
     modules = {operator.python_module for operator in operators}
     for operator in operators:
         name = operator.name
-        if not is_cpp_identifier(name.namespace):
-            collide(operator, f"`{name.namespace}` cannot be a C++ namespace")
+        if not is_cpp_identifier(name.namespace) or name.namespace in _CPP_NAMESPACES:
+            collide(
+                operator,
+                f"`{name.namespace}` cannot be a namespace of the generated C++",
+            )
         for word in {name.name, operator.python_module} & _PYTHON_RESERVED:
             collide(operator, f"the generated Python needs the name `{word}`")
         if name.name in modules and not operator.python_module:

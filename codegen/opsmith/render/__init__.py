@@ -7,7 +7,7 @@ import jinja2
 
 import opsmith
 from opsmith.diagnostics import Failure
-from opsmith.lower import File
+from opsmith.lower.files import File
 from opsmith.render.wrapping import wrap_cpp, wrap_python
 
 _TEMPLATES = Path(opsmith.__file__).parent / "templates"

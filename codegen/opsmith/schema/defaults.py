@@ -80,7 +80,10 @@ _REAL = re.compile(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 HEXADECIMAL = re.compile(r"-?0[xX][0-9A-Fa-df]+")
 _ESCAPE = re.compile(r"\\([0-7]{3}|.)", re.DOTALL)
 _ESCAPED = dict(zip("\\'\"abfnvt", "\\'\"\a\b\f\n\v\t", strict=True))
-_DEVICE = re.compile(r"[a-z]+(:(0|[1-9][0-9]?))?")
+_DEVICE = re.compile(
+    r"(cpu|cuda|hip|xla|mps|ipu|xpu|hpu|ve|lazy|mtia|maia|vulkan|meta|privateuseone)"
+    r"(:(0|[1-9][0-9]?))?"
+)
 
 
 def interpret(type: Type, written: str | list[str]) -> Default:
@@ -91,12 +94,17 @@ def interpret(type: Type, written: str | list[str]) -> Default:
             raise BadDefault(f"make the type optional: `{type}?`")
         return Default(text, None)
     inner = required(type)
+    # Under a `?`, torch goes by the spelling alone, and reads these as something else.
+    if inner is not type and (isinstance(inner, ListType) or str(inner) == "Device"):
+        raise BadDefault("default to `None`, or remove the `?`")
+    if str(type) == "float?" and not _looks_real(text):
+        raise BadDefault("write a number with a decimal point, such as `1.0`")
     if isinstance(inner, BaseType) and isinstance(written, str):
         return Default(text, _scalar(inner.name, written))
     if not isinstance(inner, ListType) or str(inner.element) not in _INTEGERS + _FLOATS:
         raise BadDefault(_remedy(str(inner)))
     if isinstance(written, str):
-        if inner.size is None or inner is not type:
+        if inner.size is None:
             raise BadDefault(f"write a list: `[{written}]`")
         written = [written] * inner.size
     return Default(text, tuple(_number(str(inner.element), item) for item in written))
@@ -113,22 +121,26 @@ def _scalar(type: str, text: str) -> Value:
         number = int(text) if _INTEGER.fullmatch(text) else _WORDS[type].get(text, -1)
         if 0 <= number < len(_ENUMERATIONS[type]):
             return Constant(_ENUMERATIONS[type][number])
+    if type == "int" and text in _WORDS[type]:
+        return _WORDS[type][text]
     return _number(type, text)
 
 
 def _number(type: str, text: str) -> int | float:
-    if type == "int" and text in _WORDS[type]:
-        return _WORDS[type][text]
     if type in _INTEGERS and HEXADECIMAL.fullmatch(text):
         return 0  # torch stops reading at the x.
     is_integer = type in (*_INTEGERS, "Scalar") and _INTEGER.fullmatch(text)
     if is_integer and -(2**63) <= int(text) < 2**63:
         return int(text)
-    # For a Scalar, torch tells a float from an int by these two characters.
-    is_float = type in _FLOATS or (type == "Scalar" and set(text) & set(".e"))
+    is_float = type in _FLOATS or (type == "Scalar" and _looks_real(text))
     if is_float and _REAL.fullmatch(text) and math.isfinite(float(text)):
         return float(text)
     raise BadDefault(_remedy(type))
+
+
+def _looks_real(text: str) -> bool:
+    """How torch tells a float from an int where the type does not say."""
+    return "." in text or "e" in text
 
 
 def _unescape(escape: re.Match[str]) -> str:

@@ -173,7 +173,7 @@ class _Parser:
         """Only a whole argument's type may be a list of fixed size."""
         tokens = self._tokens
         type, alias, list_alias = self._type(0)
-        if tokens.accept("["):
+        if list_alias is None and tokens.accept("["):
             size = tokens.current
             is_small = size.isascii() and size.isdigit() and len(size) < 5
             if not is_small or not 0 < int(size) <= _MAX_LIST_SIZE:
@@ -196,9 +196,9 @@ class _Parser:
         alias = None if is_tuple or depth else self._alias()
         list_alias, wrappers = None, 0
         while tokens.current in ("[", "?"):
-            if tokens.accept("?"):
-                type = type if isinstance(type, OptionalType) else OptionalType(type)
-            elif tokens.following == "]" and list_alias is None:
+            if not isinstance(type, OptionalType) and tokens.accept("?"):
+                type = OptionalType(type)
+            elif (tokens.current, tokens.following) == ("[", "]") and not list_alias:
                 tokens.advance()
                 tokens.advance()
                 type, list_alias = ListType(type), None if depth else self._alias()

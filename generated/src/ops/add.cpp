@@ -306,6 +306,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "add.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
       "It has kernels for: CPU.");
+
+  opsmith::keep_registered(m);
 }
 
 }  // namespace qops

@@ -25,6 +25,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "cpu_capability",
       c10::DispatchKey::CompositeExplicitAutograd,
       &cpu_capability_CompositeExplicitAutograd);
+
+  opsmith::keep_registered(m);
 }
 
 }  // namespace qops

@@ -139,6 +139,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "quantize_per_tensor.out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
       "It has kernels for: CPU.");
+
+  opsmith::keep_registered(m);
 }
 
 }  // namespace qops

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch._library.fake_class_registry import FakeScriptObject
 
 from . import _C
 
@@ -36,6 +37,7 @@ _LEAVES: dict[str, tuple[str, tuple[type, ...]]] = {
     "Storage": ("storage", (torch.UntypedStorage, torch.TypedStorage)),
 }
 _LEAVES |= {f"Sym{name.title()}": _LEAVES[name] for name in ("int", "bool")}
+_SCRIPT_OBJECTS = (torch.ScriptObject, FakeScriptObject)
 _ENUMERATIONS = ("ScalarType", "Layout", "MemoryFormat", "QScheme")
 
 
@@ -47,8 +49,9 @@ class _Type:
         self.size = size or 0
         self.enumeration = str(type) if str(type) in _ENUMERATIONS else None
         self.items = tuple(map(_Type, type.containedTypes() if self.is_nested else ()))
-        # torch itself checks the class of a TorchBind object.
-        self.name, self.classes = _LEAVES.get(str(type), (str(type), (object,)))
+        # torch itself checks which class a TorchBind object has.
+        others = _SCRIPT_OBJECTS if self.kind == "ClassType" else (object,)
+        self.name, self.classes = _LEAVES.get(str(type), (str(type), others))
         self.is_number = self.classes in (_INTEGERS, _REALS, _NUMBERS)
         self.has_enumeration: bool = self.enumeration is not None or any(
             item.has_enumeration for item in self.items

@@ -2,6 +2,8 @@
 // which adds nothing to the time that an operator takes to compile.
 #include <ATen/core/LegacyTypeDispatch.h>
 
+#include <list>
+
 #include "opsmith/registration.h"
 #include "opsmith/stack.h"
 
@@ -64,6 +66,11 @@ void define(torch::Library& library, const char* schema,
     }
   }
   library.def(schema, std::as_const(known));
+}
+
+void keep_registered(torch::Library& library) {
+  static auto* const kept = new std::list<torch::Library>;
+  kept->push_back(std::move(library));
 }
 
 void bump_versions(torch::Library& library, const char* name) {

@@ -36,6 +36,10 @@ void select_backend(torch::Library& library, const char* name);
 void refuse(torch::Library& library, const char* name,
             std::initializer_list<c10::DispatchKey> keys, const char* help);
 
+// Leaves the operators registered until the process ends. Removing them at exit makes
+// torch abort if two overloads differ only in name, as an old name and its new one do.
+void keep_registered(torch::Library& library);
+
 // A TorchBind class must be registered before any schema that names it.
 template <class Class>
 void define_class() {
