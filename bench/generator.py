@@ -1,6 +1,5 @@
 """opsmith beside torchgen, on PyTorch's own YAML. Each run is a whole process."""
 
-import importlib.util
 import os
 import statistics
 import subprocess
@@ -8,14 +7,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from importlib import resources
 from pathlib import Path
 
 from bench.timing import against_floor, print_table
 
 Command = Callable[[Path], list[str]]
 
-_SPEC = importlib.util.find_spec("torchgen")
-_ATEN = Path(_SPEC and _SPEC.origin or "").parent / "packaged/ATen"
+
+_ATEN = Path(str(resources.files("torchgen"))) / "packaged/ATen"
 _YAML = str(_ATEN / "native/native_functions.yaml")
 _TAGS = str(_ATEN / "native/tags.yaml")
 _PARSE = "import sys, torchgen.gen as g; g.parse_native_yaml(*sys.argv[1:])"

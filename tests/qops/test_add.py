@@ -135,6 +135,6 @@ def test_what_add_refuses():
         with pytest.raises(RuntimeError, match=f"qops::add: {message}"):
             qops.add(a, b, 0.1, 0)
     with pytest.raises(
-        NotImplementedError, match="no kernel for CPU tensors.*`a_scale`"
+        NotImplementedError, match=r"no kernel for CPU tensors.*`a_scale`"
     ):
         qops.add(a.int_repr(), a.int_repr(), 0.1, 0)

@@ -132,7 +132,7 @@ def test_dequantize_refuses():
     with pytest.raises(RuntimeError, match="self has no scale and zero point"):
         qops.dequantize(torch.empty(2, dtype=torch.qint8))
     with pytest.raises(
-        RuntimeError, match="self must hold .* codes, but is torch.float32"
+        RuntimeError, match=r"self must hold .* codes, but is torch\.float32"
     ):
         qops.dequantize(torch.ones(2), 1.0, 0)
     with pytest.raises(RuntimeError, match="self_zero_point must be from 0 to 255"):
