@@ -185,6 +185,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "linear_dynamic_fp16.out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
       "It has kernels for: CPU.");
+
+  opsmith::keep_registered(m);
 }
 
 }  // namespace qops

@@ -352,6 +352,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "linear_relu.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
       "It has kernels for: CPU.");
+
+  opsmith::keep_registered(m);
 }
 
 }  // namespace qops

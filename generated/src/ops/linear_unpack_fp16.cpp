@@ -33,6 +33,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "linear_unpack_fp16",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
       "It has kernels for: CPU.");
+
+  opsmith::keep_registered(m);
 }
 
 }  // namespace qops

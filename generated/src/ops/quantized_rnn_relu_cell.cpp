@@ -222,6 +222,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "quantized_rnn_relu_cell",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
       "It has kernels for: CPU.");
+
+  opsmith::keep_registered(m);
 }
 
 }  // namespace qops
