@@ -51,6 +51,7 @@ build: setup
 # Neither this nor `test` generates: stale output is a failure, not something to mend.
 check: setup
 	$(OPSMITH) generate --check
+	$(OPSMITH) compat --against tests/compat/released.yaml
 	$(PY) -m black --check --quiet --diff $(PYTHON_SOURCES) generated
 	$(PY) -m ruff check --quiet $(PYTHON_SOURCES)
 	@$(TOOLS) clang-format --dry-run --Werror $(CPP_SOURCES)

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=generated/native_functions.schema.json
 # Every qops operator. The keys are described in docs/yaml.md.
 
 - def: |
@@ -41,7 +42,7 @@
   meta: return empty_broadcast(a, b)
   quantized: [a, b]
   quantizer: per_tensor(scale, zero_point)
-  autogen: add.out, add.plain, add.plain_out
+  autogen: add.out, add_, add.plain, add.plain_out
   tags: pointwise
   dispatch:
     QuantizedCPU: add_cpu
@@ -51,10 +52,65 @@
   meta: return empty_broadcast(a, b)
   quantized: [a, b]
   quantizer: per_tensor(scale, zero_point)
-  autogen: add_relu.out, add_relu.plain, add_relu.plain_out
+  autogen: add_relu.out, add_relu_, add_relu.plain, add_relu.plain_out
   tags: pointwise
   dispatch:
     QuantizedCPU: add_relu_cpu
+
+- func: add.Scalar(Tensor a, Scalar b, float scale, int zero_point) -> Tensor
+  doc: Adds a number to a quantized tensor.
+  pointwise: a + b
+  autogen: add.Scalar_out, add_.Scalar, add.Scalar_plain, add.Scalar_plain_out
+
+- func: sub(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
+  doc: Subtracts one quantized tensor from another, with broadcasting.
+  pointwise: a - b
+  autogen: sub.out, sub_, sub.plain, sub.plain_out
+
+- func: mul(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
+  doc: Multiplies two quantized tensors, with broadcasting.
+  pointwise: a * b
+  autogen: mul.out, mul_, mul.plain, mul.plain_out
+
+- func: mul.Scalar(Tensor a, Scalar b, float scale, int zero_point) -> Tensor
+  doc: Multiplies a quantized tensor by a number.
+  pointwise: a * b
+  autogen: mul.Scalar_out, mul_.Scalar, mul.Scalar_plain, mul.Scalar_plain_out
+
+- func: relu(Tensor self, float scale, int zero_point) -> Tensor
+  doc: Replaces negative values by zero.
+  pointwise: max(self, 0)
+  autogen: relu.out, relu_, relu.plain, relu.plain_out
+
+- func: leaky_relu(Tensor self, float negative_slope, float scale, int zero_point) -> Tensor
+  doc: Multiplies negative values by `negative_slope`.
+  pointwise: self if self > 0 else self * negative_slope
+  autogen: leaky_relu.out, leaky_relu_, leaky_relu.plain, leaky_relu.plain_out
+
+- func: sigmoid(Tensor self, float scale, int zero_point) -> Tensor
+  doc: The logistic function.
+  pointwise: sigmoid(self)
+  autogen: sigmoid.out, sigmoid_, sigmoid.plain, sigmoid.plain_out
+
+- func: tanh(Tensor self, float scale, int zero_point) -> Tensor
+  doc: The hyperbolic tangent.
+  pointwise: tanh(self)
+  autogen: tanh.out, tanh_, tanh.plain, tanh.plain_out
+
+- func: hardswish(Tensor self, float scale, int zero_point) -> Tensor
+  doc: A piecewise polynomial that is close to `silu`.
+  pointwise: self * min(max(self + 3, 0), 6) / 6
+  autogen: hardswish.out, hardswish_, hardswish.plain, hardswish.plain_out
+
+- func: gelu(Tensor self, float scale, int zero_point) -> Tensor
+  doc: The Gaussian error linear unit, in its exact form.
+  pointwise: self * (1 + erf(self / sqrt(2))) / 2
+  autogen: gelu.out, gelu_, gelu.plain, gelu.plain_out
+
+- func: silu(Tensor self, float scale, int zero_point) -> Tensor
+  doc: The sigmoid linear unit, also called swish.
+  pointwise: self * sigmoid(self)
+  autogen: silu.out, silu_, silu.plain, silu.plain_out
 
 - func: cpu_capability() -> str
   doc: |

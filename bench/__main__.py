@@ -5,7 +5,7 @@ import sys
 
 from bench.timing import describe_machine
 
-BENCHMARKS = ("add", "layers", "generator", "rebuild")
+BENCHMARKS = ("add", "pointwise", "layers", "generator", "rebuild")
 
 
 def main(names: list[str]) -> None:

@@ -50,20 +50,27 @@ function(opsmith_add_extension target)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME _C)
   target_link_libraries(${target} PRIVATE torch_python)
   _opsmith_configure(${target})
+  set_target_properties(${target} PROPERTIES CXX_LINKER_LAUNCHER
+    "${Python_EXECUTABLE};${OPSMITH_DIR}/tools/link.py;${OPSMITH_DIR}/tools/handwritten.tsv")
 
   set(glue ${target}_glue)
-  add_library(${glue} OBJECT ${OPSMITH_SOURCES} ${OPSMITH_BINDING_SOURCES})
+  add_library(${glue} OBJECT ${OPSMITH_SOURCES} ${OPSMITH_AVX2_SOURCES}
+    ${OPSMITH_BINDING_SOURCES})
   _opsmith_configure(${glue})
   target_link_libraries(${glue} PRIVATE Python::Module)
   # torch's headers are most of the time that a generated file takes to compile.
   target_precompile_headers(${glue} PRIVATE
     "${OPSMITH_DIR}/include/opsmith/registration.h")
-  set_source_files_properties(${OPSMITH_BINDING_SOURCES} PROPERTIES
-    SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(${OPSMITH_AVX2_SOURCES} ${OPSMITH_BINDING_SOURCES}
+    PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set_source_files_properties(${OPSMITH_AVX2_SOURCES} PROPERTIES COMPILE_OPTIONS -mavx2)
+  endif()
   # For the headers of the library's own classes.
   target_include_directories(${glue} PRIVATE
     "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
-  target_compile_options(${glue} PRIVATE "$<$<CONFIG:Release>:-O2>")
+  # Fused multiply-adds would make formulas round differently on each processor.
+  target_compile_options(${glue} PRIVATE "$<$<CONFIG:Release>:-O2>" -ffp-contract=off)
   target_sources(${target} PRIVATE "$<TARGET_OBJECTS:${glue}>")
 endfunction()
 

@@ -5,12 +5,17 @@ set(OPSMITH_SOURCES
   "${CMAKE_CURRENT_LIST_DIR}/src/call.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/dispatch.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/output.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/pointwise.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/quantizers.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/rule.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/strided.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/add.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/add_relu.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/cpu_capability.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/dequantize.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/gelu.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/hardswish.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/leaky_relu.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear_dynamic.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear_dynamic_fp16.cpp"
@@ -20,6 +25,7 @@ set(OPSMITH_SOURCES
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear_unpack.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear_unpack_fp16.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear_unpack_plain.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/mul.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/quantize_per_tensor.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/quantized_gru.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/quantized_gru_cell.cpp"
@@ -29,6 +35,17 @@ set(OPSMITH_SOURCES
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/quantized_rnn_relu_cell.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/quantized_rnn_tanh.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/quantized_rnn_tanh_cell.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/relu.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/sigmoid.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/silu.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/sub.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/tanh.cpp"
+)
+
+set(OPSMITH_AVX2_SOURCES
+  "${CMAKE_CURRENT_LIST_DIR}/src/avx2/table.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/avx2/ops/mul.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/avx2/ops/sub.cpp"
 )
 
 set(OPSMITH_BINDING_SOURCES
@@ -38,6 +55,8 @@ set(OPSMITH_BINDING_SOURCES
 
 set(OPSMITH_PYTHON_FILES
   "${CMAKE_CURRENT_LIST_DIR}/python/_C.pyi"
+  "${CMAKE_CURRENT_LIST_DIR}/python/_fakes.py"
+  "${CMAKE_CURRENT_LIST_DIR}/python/_inductor.py"
   "${CMAKE_CURRENT_LIST_DIR}/python/_overloads.py"
   "${CMAKE_CURRENT_LIST_DIR}/python/_ops.py"
   "${CMAKE_CURRENT_LIST_DIR}/python/_ops.pyi"

@@ -23,6 +23,10 @@ class Settings:
     out: Path = Path("generated")
     abi: str = "aten"
     waivers: tuple[Waiver, ...] = ()
+    package: str | None = None
+    kernels: Path = Path("csrc")
+    stubs: Path | None = None
+    ignore: tuple[str, ...] = ()
 
 
 def find_settings(*starts: Path) -> Settings:
@@ -78,10 +82,21 @@ def _read(file: Path, source: Source, table: dict[str, Any]) -> Settings:
     def text(key: str, value: object) -> str:
         return _text(source.name, key, value)
 
-    _check_keys(source.name, table, "yaml", "namespace", "out", "abi", "waivers")
+    _check_keys(
+        source.name,
+        table,
+        "yaml",
+        "namespace",
+        "out",
+        "abi",
+        "waivers",
+        *("package", "kernels", "stubs", "ignore"),
+    )
     abi = text("abi", table.get("abi", Settings.abi))
     if abi not in ABIS:
         raise Failure(f"{file}: unknown `abi` `{abi}`", did_you_mean(abi, ABIS))
+    ignored = table.get("ignore", [])
+    ignored = ignored if isinstance(ignored, list) else [ignored]
     names = table.get("yaml", "native_functions.yaml")
     names = names if isinstance(names, list) and names else [names]
     return Settings(
@@ -91,6 +106,10 @@ def _read(file: Path, source: Source, table: dict[str, Any]) -> Settings:
         file.parent / text("out", table.get("out", "generated")),
         abi,
         tuple(_waivers(source, table.get("waivers", []))),
+        text("package", table["package"]) if "package" in table else None,
+        file.parent / text("kernels", table.get("kernels", "csrc")),
+        file.parent / text("stubs", table["stubs"]) if "stubs" in table else None,
+        tuple(text("ignore", item) for item in ignored),
     )
 
 

@@ -1,8 +1,7 @@
 #include "qops/native/add.h"
 
 #include "kernels/elementwise.h"
-#include "ops/codes.h"
-#include "ops/elementwise_loop.h"
+#include "opsmith/elementwise.h"
 #include "qops/native/add_relu.h"
 
 namespace qops::native {
@@ -12,9 +11,9 @@ using kernels::ExactAffine;
 
 void add(const at::Tensor& a, ExactAffine from_a, const at::Tensor& b,
          ExactAffine from_b, ExactAffine to, bool relu, const at::Tensor& out) {
-  with_code_type(out, [&]<class Code>() {
+  opsmith::with_code_type(out, [&]<class Code>() {
     const kernels::Adder<Code> adder(from_a, from_b, to, relu);
-    for_each_element<Code, Code, Code>(adder, out, a, b);
+    opsmith::for_each_element<Code, Code, Code>(adder, out, a, b);
   });
 }
 

@@ -1,6 +1,5 @@
 #include "kernels/elementwise.h"
-#include "ops/codes.h"
-#include "ops/elementwise_loop.h"
+#include "opsmith/elementwise.h"
 #include "qops/native/dequantize.h"
 #include "qops/native/quantize_per_tensor.h"
 
@@ -9,12 +8,12 @@ namespace qops::native {
 void quantize_per_tensor_cpu(const at::Tensor& self, double scale, int64_t zero_point,
                              at::ScalarType /*dtype*/, const at::Tensor& out) {
   const kernels::Affine to = kernels::ExactAffine{scale, zero_point}.narrowed();
-  with_code_type(out, [&]<class Code>() {
+  opsmith::with_code_type(out, [&]<class Code>() {
     const auto quantize = kernels::elementwise<Code>().quantize;
     const auto kernel = [&](const float* values, Code* codes, int64_t count) {
       quantize(values, to, codes, count);
     };
-    for_each_element<Code, float>(kernel, out, self);
+    opsmith::for_each_element<Code, float>(kernel, out, self);
   });
 }
 
@@ -22,12 +21,12 @@ void dequantize_cpu(const at::Tensor& self, double self_scale, int64_t self_zero
                     const at::Tensor& out) {
   const kernels::Affine from =
       kernels::ExactAffine{self_scale, self_zero_point}.narrowed();
-  with_code_type(self, [&]<class Code>() {
+  opsmith::with_code_type(self, [&]<class Code>() {
     const auto dequantize = kernels::elementwise<Code>().dequantize;
     const auto kernel = [&](const Code* codes, float* values, int64_t count) {
       dequantize(codes, from, values, count);
     };
-    for_each_element<float, Code>(kernel, out, self);
+    opsmith::for_each_element<float, Code>(kernel, out, self);
   });
 }
 

@@ -3,14 +3,22 @@
 
 from torch.compiler import is_dynamo_compiling as _is_dynamo_compiling
 
-from . import _C
+from . import _C, _inductor
 from ._overloads import Overloads as _Overloads
 
 __all__ = [
     "add",
+    "add_",
     "add_relu",
+    "add_relu_",
     "cpu_capability",
     "dequantize",
+    "gelu",
+    "gelu_",
+    "hardswish",
+    "hardswish_",
+    "leaky_relu",
+    "leaky_relu_",
     "linear",
     "linear_dynamic",
     "linear_dynamic_fp16",
@@ -20,6 +28,8 @@ __all__ = [
     "linear_unpack",
     "linear_unpack_fp16",
     "linear_unpack_plain",
+    "mul",
+    "mul_",
     "quantize_per_tensor",
     "quantized_gru",
     "quantized_gru_cell",
@@ -29,9 +39,30 @@ __all__ = [
     "quantized_rnn_relu_cell",
     "quantized_rnn_tanh",
     "quantized_rnn_tanh_cell",
+    "relu",
+    "relu_",
+    "sigmoid",
+    "sigmoid_",
+    "silu",
+    "silu_",
+    "sub",
+    "sub_",
+    "tanh",
+    "tanh_",
 ]
 
-_add_overloads = _Overloads("qops::add", "default", "out", "plain", "plain_out")
+_add_overloads = _Overloads(
+    "qops::add",
+    "default",
+    "out",
+    "plain",
+    "plain_out",
+    "Scalar",
+    "Scalar_out",
+    "Scalar_plain",
+    "Scalar_plain_out",
+)
+_add_overloads_2 = _Overloads("qops::add_", "default", "Scalar")
 _add_relu_overloads = _Overloads(
     "qops::add_relu",
     "default",
@@ -39,6 +70,7 @@ _add_relu_overloads = _Overloads(
     "plain",
     "plain_out",
 )
+_add_relu_overloads_2 = _Overloads("qops::add_relu_", "default")
 _cpu_capability_overloads = _Overloads("qops::cpu_capability", "default")
 _dequantize_overloads = _Overloads(
     "qops::dequantize",
@@ -47,6 +79,24 @@ _dequantize_overloads = _Overloads(
     "plain",
     "plain_out",
 )
+_gelu_overloads = _Overloads("qops::gelu", "default", "out", "plain", "plain_out")
+_gelu_overloads_2 = _Overloads("qops::gelu_", "default")
+_hardswish_overloads = _Overloads(
+    "qops::hardswish",
+    "default",
+    "out",
+    "plain",
+    "plain_out",
+)
+_hardswish_overloads_2 = _Overloads("qops::hardswish_", "default")
+_leaky_relu_overloads = _Overloads(
+    "qops::leaky_relu",
+    "default",
+    "out",
+    "plain",
+    "plain_out",
+)
+_leaky_relu_overloads_2 = _Overloads("qops::leaky_relu_", "default")
 _linear_overloads = _Overloads("qops::linear", "default", "out", "plain", "plain_out")
 _linear_dynamic_overloads = _Overloads("qops::linear_dynamic", "default", "out")
 _linear_dynamic_fp16_overloads = _Overloads(
@@ -66,6 +116,18 @@ _linear_relu_overloads = _Overloads(
 _linear_unpack_overloads = _Overloads("qops::linear_unpack", "default")
 _linear_unpack_fp16_overloads = _Overloads("qops::linear_unpack_fp16", "default")
 _linear_unpack_plain_overloads = _Overloads("qops::linear_unpack_plain", "default")
+_mul_overloads = _Overloads(
+    "qops::mul",
+    "default",
+    "out",
+    "plain",
+    "plain_out",
+    "Scalar",
+    "Scalar_out",
+    "Scalar_plain",
+    "Scalar_plain_out",
+)
+_mul_overloads_2 = _Overloads("qops::mul_", "default", "Scalar")
 _quantize_per_tensor_overloads = _Overloads(
     "qops::quantize_per_tensor",
     "default",
@@ -85,6 +147,18 @@ _quantized_rnn_tanh_cell_overloads = _Overloads(
     "qops::quantized_rnn_tanh_cell",
     "default",
 )
+_relu_overloads = _Overloads("qops::relu", "default", "out", "plain", "plain_out")
+_relu_overloads_2 = _Overloads("qops::relu_", "default")
+_sigmoid_overloads = _Overloads("qops::sigmoid", "default", "out", "plain", "plain_out")
+_sigmoid_overloads_2 = _Overloads("qops::sigmoid_", "default")
+_silu_overloads = _Overloads("qops::silu", "default", "out", "plain", "plain_out")
+_silu_overloads_2 = _Overloads("qops::silu_", "default")
+_sub_overloads = _Overloads("qops::sub", "default", "out", "plain", "plain_out")
+_sub_overloads_2 = _Overloads("qops::sub_", "default")
+_tanh_overloads = _Overloads("qops::tanh", "default", "out", "plain", "plain_out")
+_tanh_overloads_2 = _Overloads("qops::tanh_", "default")
+
+_inductor.keep_functional_calls("qops")
 
 
 def add(*args, **kwargs):
@@ -95,12 +169,35 @@ def add(*args, **kwargs):
         *, out)
 
     Adds two quantized tensors, which may broadcast, and requantizes the sum.
+
+    add(a, b, scale, zero_point)
+    add(a, b, scale, zero_point, *, out)
+    add(a, a_scale, a_zero_point, b, scale, zero_point)
+    add(a, a_scale, a_zero_point, b, scale, zero_point, *, out)
+
+    Adds a number to a quantized tensor.
     """
     if not _is_dynamo_compiling():
         result = _C.add(*args, **kwargs)
         if result is not NotImplemented:
             return result
     return _add_overloads.call(args, kwargs)
+
+
+def add_(*args, **kwargs):
+    """add_(a, b, scale, zero_point)
+
+    Adds two quantized tensors, which may broadcast, and requantizes the sum.
+
+    add_(a, b, scale, zero_point)
+
+    Adds a number to a quantized tensor.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.add_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _add_overloads_2.call(args, kwargs)
 
 
 def add_relu(*args, **kwargs):
@@ -118,6 +215,18 @@ def add_relu(*args, **kwargs):
         if result is not NotImplemented:
             return result
     return _add_relu_overloads.call(args, kwargs)
+
+
+def add_relu_(*args, **kwargs):
+    """add_relu_(a, b, scale, zero_point)
+
+    Like `add`, with negative sums replaced by zero.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.add_relu_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _add_relu_overloads_2.call(args, kwargs)
 
 
 def cpu_capability(*args, **kwargs):
@@ -147,6 +256,89 @@ def dequantize(*args, **kwargs):
         if result is not NotImplemented:
             return result
     return _dequantize_overloads.call(args, kwargs)
+
+
+def gelu(*args, **kwargs):
+    """gelu(self, scale, zero_point)
+    gelu(self, scale, zero_point, *, out)
+    gelu(self, self_scale, self_zero_point, scale, zero_point)
+    gelu(self, self_scale, self_zero_point, scale, zero_point, *, out)
+
+    The Gaussian error linear unit, in its exact form.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.gelu(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _gelu_overloads.call(args, kwargs)
+
+
+def gelu_(*args, **kwargs):
+    """gelu_(self, scale, zero_point)
+
+    The Gaussian error linear unit, in its exact form.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.gelu_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _gelu_overloads_2.call(args, kwargs)
+
+
+def hardswish(*args, **kwargs):
+    """hardswish(self, scale, zero_point)
+    hardswish(self, scale, zero_point, *, out)
+    hardswish(self, self_scale, self_zero_point, scale, zero_point)
+    hardswish(self, self_scale, self_zero_point, scale, zero_point, *, out)
+
+    A piecewise polynomial that is close to `silu`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.hardswish(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _hardswish_overloads.call(args, kwargs)
+
+
+def hardswish_(*args, **kwargs):
+    """hardswish_(self, scale, zero_point)
+
+    A piecewise polynomial that is close to `silu`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.hardswish_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _hardswish_overloads_2.call(args, kwargs)
+
+
+def leaky_relu(*args, **kwargs):
+    """leaky_relu(self, negative_slope, scale, zero_point)
+    leaky_relu(self, negative_slope, scale, zero_point, *, out)
+    leaky_relu(self, self_scale, self_zero_point, negative_slope, scale,
+        zero_point)
+    leaky_relu(self, self_scale, self_zero_point, negative_slope, scale,
+        zero_point, *, out)
+
+    Multiplies negative values by `negative_slope`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.leaky_relu(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _leaky_relu_overloads.call(args, kwargs)
+
+
+def leaky_relu_(*args, **kwargs):
+    """leaky_relu_(self, negative_slope, scale, zero_point)
+
+    Multiplies negative values by `negative_slope`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.leaky_relu_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _leaky_relu_overloads_2.call(args, kwargs)
 
 
 def linear(*args, **kwargs):
@@ -303,6 +495,45 @@ def linear_unpack_plain(*args, **kwargs):
     return _linear_unpack_plain_overloads.call(args, kwargs)
 
 
+def mul(*args, **kwargs):
+    """mul(a, b, scale, zero_point)
+    mul(a, b, scale, zero_point, *, out)
+    mul(a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point)
+    mul(a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point,
+        *, out)
+
+    Multiplies two quantized tensors, with broadcasting.
+
+    mul(a, b, scale, zero_point)
+    mul(a, b, scale, zero_point, *, out)
+    mul(a, a_scale, a_zero_point, b, scale, zero_point)
+    mul(a, a_scale, a_zero_point, b, scale, zero_point, *, out)
+
+    Multiplies a quantized tensor by a number.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.mul(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _mul_overloads.call(args, kwargs)
+
+
+def mul_(*args, **kwargs):
+    """mul_(a, b, scale, zero_point)
+
+    Multiplies two quantized tensors, with broadcasting.
+
+    mul_(a, b, scale, zero_point)
+
+    Multiplies a quantized tensor by a number.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.mul_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _mul_overloads_2.call(args, kwargs)
+
+
 def quantize_per_tensor(*args, **kwargs):
     """quantize_per_tensor(self, scale, zero_point, dtype)
     quantize_per_tensor(self, scale, zero_point, dtype, *, out)
@@ -446,3 +677,139 @@ def quantized_rnn_tanh_cell(*args, **kwargs):
         if result is not NotImplemented:
             return result
     return _quantized_rnn_tanh_cell_overloads.call(args, kwargs)
+
+
+def relu(*args, **kwargs):
+    """relu(self, scale, zero_point)
+    relu(self, scale, zero_point, *, out)
+    relu(self, self_scale, self_zero_point, scale, zero_point)
+    relu(self, self_scale, self_zero_point, scale, zero_point, *, out)
+
+    Replaces negative values by zero.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.relu(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _relu_overloads.call(args, kwargs)
+
+
+def relu_(*args, **kwargs):
+    """relu_(self, scale, zero_point)
+
+    Replaces negative values by zero.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.relu_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _relu_overloads_2.call(args, kwargs)
+
+
+def sigmoid(*args, **kwargs):
+    """sigmoid(self, scale, zero_point)
+    sigmoid(self, scale, zero_point, *, out)
+    sigmoid(self, self_scale, self_zero_point, scale, zero_point)
+    sigmoid(self, self_scale, self_zero_point, scale, zero_point, *, out)
+
+    The logistic function.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.sigmoid(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _sigmoid_overloads.call(args, kwargs)
+
+
+def sigmoid_(*args, **kwargs):
+    """sigmoid_(self, scale, zero_point)
+
+    The logistic function.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.sigmoid_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _sigmoid_overloads_2.call(args, kwargs)
+
+
+def silu(*args, **kwargs):
+    """silu(self, scale, zero_point)
+    silu(self, scale, zero_point, *, out)
+    silu(self, self_scale, self_zero_point, scale, zero_point)
+    silu(self, self_scale, self_zero_point, scale, zero_point, *, out)
+
+    The sigmoid linear unit, also called swish.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.silu(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _silu_overloads.call(args, kwargs)
+
+
+def silu_(*args, **kwargs):
+    """silu_(self, scale, zero_point)
+
+    The sigmoid linear unit, also called swish.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.silu_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _silu_overloads_2.call(args, kwargs)
+
+
+def sub(*args, **kwargs):
+    """sub(a, b, scale, zero_point)
+    sub(a, b, scale, zero_point, *, out)
+    sub(a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point)
+    sub(a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point,
+        *, out)
+
+    Subtracts one quantized tensor from another, with broadcasting.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.sub(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _sub_overloads.call(args, kwargs)
+
+
+def sub_(*args, **kwargs):
+    """sub_(a, b, scale, zero_point)
+
+    Subtracts one quantized tensor from another, with broadcasting.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.sub_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _sub_overloads_2.call(args, kwargs)
+
+
+def tanh(*args, **kwargs):
+    """tanh(self, scale, zero_point)
+    tanh(self, scale, zero_point, *, out)
+    tanh(self, self_scale, self_zero_point, scale, zero_point)
+    tanh(self, self_scale, self_zero_point, scale, zero_point, *, out)
+
+    The hyperbolic tangent.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.tanh(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _tanh_overloads.call(args, kwargs)
+
+
+def tanh_(*args, **kwargs):
+    """tanh_(self, scale, zero_point)
+
+    The hyperbolic tangent.
+    """
+    if not _is_dynamo_compiling():
+        result = _C.tanh_(*args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    return _tanh_overloads_2.call(args, kwargs)

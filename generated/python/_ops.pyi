@@ -11,9 +11,17 @@ from torch import Tensor
 
 __all__ = [
     "add",
+    "add_",
     "add_relu",
+    "add_relu_",
     "cpu_capability",
     "dequantize",
+    "gelu",
+    "gelu_",
+    "hardswish",
+    "hardswish_",
+    "leaky_relu",
+    "leaky_relu_",
     "linear",
     "linear_dynamic",
     "linear_dynamic_fp16",
@@ -23,6 +31,8 @@ __all__ = [
     "linear_unpack",
     "linear_unpack_fp16",
     "linear_unpack_plain",
+    "mul",
+    "mul_",
     "quantize_per_tensor",
     "quantized_gru",
     "quantized_gru_cell",
@@ -32,6 +42,16 @@ __all__ = [
     "quantized_rnn_relu_cell",
     "quantized_rnn_tanh",
     "quantized_rnn_tanh_cell",
+    "relu",
+    "relu_",
+    "sigmoid",
+    "sigmoid_",
+    "silu",
+    "silu_",
+    "sub",
+    "sub_",
+    "tanh",
+    "tanh_",
 ]
 
 @overload
@@ -80,6 +100,67 @@ def add(
     """Adds two quantized tensors, which may broadcast, and requantizes the sum."""
 
 @overload
+def add(
+    a: Tensor,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Adds a number to a quantized tensor."""
+
+@overload
+def add(
+    a: Tensor,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Adds a number to a quantized tensor."""
+
+@overload
+def add(
+    a: Tensor,
+    a_scale: float,
+    a_zero_point: int,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Adds a number to a quantized tensor."""
+
+@overload
+def add(
+    a: Tensor,
+    a_scale: float,
+    a_zero_point: int,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Adds a number to a quantized tensor."""
+
+@overload
+def add_(a: Tensor, b: Tensor, scale: float, zero_point: int) -> Tensor:
+    """Adds two quantized tensors, which may broadcast, and requantizes the sum."""
+
+@overload
+def add_(
+    a: Tensor,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+) -> Tensor:
+    """Adds a number to a quantized tensor."""
+
+@overload
 def add_relu(
     a: Tensor,
     b: Tensor,
@@ -129,6 +210,9 @@ def add_relu(
     *,
     out: Tensor,
 ) -> Tensor:
+    """Like `add`, with negative sums replaced by zero."""
+
+def add_relu_(a: Tensor, b: Tensor, scale: float, zero_point: int) -> Tensor:
     """Like `add`, with negative sums replaced by zero."""
 
 def cpu_capability() -> str:
@@ -164,6 +248,138 @@ def dequantize(
     out: Tensor,
 ) -> Tensor:
     """The float32 values of a quantized tensor, `(code - zero_point) * scale`."""
+
+@overload
+def gelu(self: Tensor, scale: float, zero_point: int, *, out: None = None) -> Tensor:
+    """The Gaussian error linear unit, in its exact form."""
+
+@overload
+def gelu(self: Tensor, scale: float, zero_point: int, *, out: Tensor) -> Tensor:
+    """The Gaussian error linear unit, in its exact form."""
+
+@overload
+def gelu(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """The Gaussian error linear unit, in its exact form."""
+
+@overload
+def gelu(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The Gaussian error linear unit, in its exact form."""
+
+def gelu_(self: Tensor, scale: float, zero_point: int) -> Tensor:
+    """The Gaussian error linear unit, in its exact form."""
+
+@overload
+def hardswish(
+    self: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """A piecewise polynomial that is close to `silu`."""
+
+@overload
+def hardswish(self: Tensor, scale: float, zero_point: int, *, out: Tensor) -> Tensor:
+    """A piecewise polynomial that is close to `silu`."""
+
+@overload
+def hardswish(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """A piecewise polynomial that is close to `silu`."""
+
+@overload
+def hardswish(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """A piecewise polynomial that is close to `silu`."""
+
+def hardswish_(self: Tensor, scale: float, zero_point: int) -> Tensor:
+    """A piecewise polynomial that is close to `silu`."""
+
+@overload
+def leaky_relu(
+    self: Tensor,
+    negative_slope: float,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Multiplies negative values by `negative_slope`."""
+
+@overload
+def leaky_relu(
+    self: Tensor,
+    negative_slope: float,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Multiplies negative values by `negative_slope`."""
+
+@overload
+def leaky_relu(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    negative_slope: float,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Multiplies negative values by `negative_slope`."""
+
+@overload
+def leaky_relu(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    negative_slope: float,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Multiplies negative values by `negative_slope`."""
+
+def leaky_relu_(
+    self: Tensor,
+    negative_slope: float,
+    scale: float,
+    zero_point: int,
+) -> Tensor:
+    """Multiplies negative values by `negative_slope`."""
 
 @overload
 def linear(
@@ -376,6 +592,112 @@ def linear_unpack_plain(packed_weight: Tensor) -> tuple[Tensor, Tensor, Tensor, 
     """
 
 @overload
+def mul(
+    a: Tensor,
+    b: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Multiplies two quantized tensors, with broadcasting."""
+
+@overload
+def mul(a: Tensor, b: Tensor, scale: float, zero_point: int, *, out: Tensor) -> Tensor:
+    """Multiplies two quantized tensors, with broadcasting."""
+
+@overload
+def mul(
+    a: Tensor,
+    a_scale: float,
+    a_zero_point: int,
+    b: Tensor,
+    b_scale: float,
+    b_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Multiplies two quantized tensors, with broadcasting."""
+
+@overload
+def mul(
+    a: Tensor,
+    a_scale: float,
+    a_zero_point: int,
+    b: Tensor,
+    b_scale: float,
+    b_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Multiplies two quantized tensors, with broadcasting."""
+
+@overload
+def mul(
+    a: Tensor,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Multiplies a quantized tensor by a number."""
+
+@overload
+def mul(
+    a: Tensor,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Multiplies a quantized tensor by a number."""
+
+@overload
+def mul(
+    a: Tensor,
+    a_scale: float,
+    a_zero_point: int,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Multiplies a quantized tensor by a number."""
+
+@overload
+def mul(
+    a: Tensor,
+    a_scale: float,
+    a_zero_point: int,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Multiplies a quantized tensor by a number."""
+
+@overload
+def mul_(a: Tensor, b: Tensor, scale: float, zero_point: int) -> Tensor:
+    """Multiplies two quantized tensors, with broadcasting."""
+
+@overload
+def mul_(
+    a: Tensor,
+    b: bool | int | float | complex,
+    scale: float,
+    zero_point: int,
+) -> Tensor:
+    """Multiplies a quantized tensor by a number."""
+
+@overload
 def quantize_per_tensor(
     self: Tensor,
     scale: float,
@@ -586,3 +908,191 @@ def quantized_rnn_tanh_cell(
     reduce_range: bool = True,
 ) -> Tensor:
     """One step of a plain RNN with tanh. Each weight is packed with its own bias."""
+
+@overload
+def relu(self: Tensor, scale: float, zero_point: int, *, out: None = None) -> Tensor:
+    """Replaces negative values by zero."""
+
+@overload
+def relu(self: Tensor, scale: float, zero_point: int, *, out: Tensor) -> Tensor:
+    """Replaces negative values by zero."""
+
+@overload
+def relu(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Replaces negative values by zero."""
+
+@overload
+def relu(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Replaces negative values by zero."""
+
+def relu_(self: Tensor, scale: float, zero_point: int) -> Tensor:
+    """Replaces negative values by zero."""
+
+@overload
+def sigmoid(self: Tensor, scale: float, zero_point: int, *, out: None = None) -> Tensor:
+    """The logistic function."""
+
+@overload
+def sigmoid(self: Tensor, scale: float, zero_point: int, *, out: Tensor) -> Tensor:
+    """The logistic function."""
+
+@overload
+def sigmoid(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """The logistic function."""
+
+@overload
+def sigmoid(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The logistic function."""
+
+def sigmoid_(self: Tensor, scale: float, zero_point: int) -> Tensor:
+    """The logistic function."""
+
+@overload
+def silu(self: Tensor, scale: float, zero_point: int, *, out: None = None) -> Tensor:
+    """The sigmoid linear unit, also called swish."""
+
+@overload
+def silu(self: Tensor, scale: float, zero_point: int, *, out: Tensor) -> Tensor:
+    """The sigmoid linear unit, also called swish."""
+
+@overload
+def silu(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """The sigmoid linear unit, also called swish."""
+
+@overload
+def silu(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The sigmoid linear unit, also called swish."""
+
+def silu_(self: Tensor, scale: float, zero_point: int) -> Tensor:
+    """The sigmoid linear unit, also called swish."""
+
+@overload
+def sub(
+    a: Tensor,
+    b: Tensor,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Subtracts one quantized tensor from another, with broadcasting."""
+
+@overload
+def sub(a: Tensor, b: Tensor, scale: float, zero_point: int, *, out: Tensor) -> Tensor:
+    """Subtracts one quantized tensor from another, with broadcasting."""
+
+@overload
+def sub(
+    a: Tensor,
+    a_scale: float,
+    a_zero_point: int,
+    b: Tensor,
+    b_scale: float,
+    b_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Subtracts one quantized tensor from another, with broadcasting."""
+
+@overload
+def sub(
+    a: Tensor,
+    a_scale: float,
+    a_zero_point: int,
+    b: Tensor,
+    b_scale: float,
+    b_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Subtracts one quantized tensor from another, with broadcasting."""
+
+def sub_(a: Tensor, b: Tensor, scale: float, zero_point: int) -> Tensor:
+    """Subtracts one quantized tensor from another, with broadcasting."""
+
+@overload
+def tanh(self: Tensor, scale: float, zero_point: int, *, out: None = None) -> Tensor:
+    """The hyperbolic tangent."""
+
+@overload
+def tanh(self: Tensor, scale: float, zero_point: int, *, out: Tensor) -> Tensor:
+    """The hyperbolic tangent."""
+
+@overload
+def tanh(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """The hyperbolic tangent."""
+
+@overload
+def tanh(
+    self: Tensor,
+    self_scale: float,
+    self_zero_point: int,
+    scale: float,
+    zero_point: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The hyperbolic tangent."""
+
+def tanh_(self: Tensor, scale: float, zero_point: int) -> Tensor:
+    """The hyperbolic tangent."""

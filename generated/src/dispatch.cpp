@@ -41,18 +41,38 @@ void select_and_continue(const c10::OperatorHandle& op, c10::DispatchKeySet keys
   op.redispatchBoxed((keys & later).add(options.computeDispatchKey()), stack);
 }
 
+bool has_quantized_input(const c10::FunctionSchema& schema,
+                         const torch::jit::Stack& stack) {
+  const auto values = torch::jit::last(stack, schema.arguments().size());
+  bool found = false;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!schema.arguments()[i].is_out()) {
+      for_each_tensor(values[i],
+                      [&](const at::Tensor& t) { found |= t.is_quantized(); });
+    }
+  }
+  return found;
+}
+
 class Refusal final : public c10::OperatorKernel {
  public:
-  Refusal(c10::DispatchKey key, const char* help) : key_(key), help_(help) {}
+  Refusal(c10::DispatchKey key, QuantizedOut out, const char* help)
+      : key_(key), out_(out), help_(help) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet,
-                  torch::jit::Stack*) const {
-    TORCH_CHECK_NOT_IMPLEMENTED(false, toString(op.operator_name()),
+                  torch::jit::Stack* stack) const {
+    const c10::DispatchKey dense = c10::toRuntimePerBackendFunctionalityKey(
+        c10::DispatchKey::Dense, c10::toBackendComponent(key_));
+    const bool passes = out_ == QuantizedOut::kFollowsInputs && dense != key_ &&
+                        !has_quantized_input(op.schema(), *stack);
+    TORCH_CHECK_NOT_IMPLEMENTED(passes, toString(op.operator_name()),
                                 " has no kernel for ", key_, " tensors. ", help_);
+    op.redispatchBoxed(c10::DispatchKeySet(dense), stack);
   }
 
  private:
   c10::DispatchKey key_;
+  QuantizedOut out_;
   const char* help_;
 };
 
@@ -85,11 +105,12 @@ void select_backend(torch::Library& library, const char* name) {
 }
 
 void refuse(torch::Library& library, const char* name,
-            std::initializer_list<c10::DispatchKey> keys, const char* help) {
+            std::initializer_list<c10::DispatchKey> keys, const char* help,
+            QuantizedOut out) {
   for (const c10::DispatchKey key : keys) {
-    library.impl(
-        name, key,
-        torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Refusal>(key, help)));
+    library.impl(name, key,
+                 torch::CppFunction::makeFromBoxedFunctor(
+                     std::make_unique<Refusal>(key, out, help)));
   }
 }
 

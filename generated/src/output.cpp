@@ -191,6 +191,23 @@ at::Tensor Output::finish() {
   return destination_->tensor;
 }
 
+at::Tensor allocate(const Call& call, const TensorSpec& spec) {
+  return Output(call, spec, SetByKernel{}).finish();
+}
+
+std::optional<at::Tensor> allocate(const Call& call,
+                                   const std::optional<TensorSpec>& spec) {
+  return spec ? std::optional(allocate(call, *spec)) : std::nullopt;
+}
+
+std::vector<at::Tensor> allocate(const Call& call, const TensorSpecs& specs) {
+  std::vector<at::Tensor> tensors;
+  for (const TensorSpec& spec : specs) {
+    tensors.push_back(allocate(call, spec));
+  }
+  return tensors;
+}
+
 void check_plain_output(const Call& call, const TensorSpec& spec,
                         PerTensor parameters) {
   if (holds_codes(spec.dtype)) {

@@ -1,9 +1,11 @@
 """The generated package, as Python, its tracers and its type checkers see it."""
 
 import importlib
+import json
 import os
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -94,6 +96,8 @@ def test_mypy_accepts_right_calls_and_rejects_wrong_ones(zoo_site, tmp_path):
         assert_type(zoo.int(1), int)
         assert_type(make([1], device="cpu"), torch.Tensor)
         assert_type(zoo.TensorMethods().twice(3), torch.Tensor)
+        class Animal(torch.Tensor): ...
+        assert_type(zoo._twice(Animal()), Animal)
         zoo.twice(x, "three")  # call-overload
         zoo.twice(x, time=3)  # call-overload
         zoo._twice()  # call-arg
@@ -124,3 +128,47 @@ def test_the_process_exits_cleanly(zoo_site):
         run(sys.executable, "-c", "import zoo; print(zoo.show(1))", cwd=zoo_site)
         == "int 1\n"
     )
+
+
+def test_stubtest_finds_no_difference(zoo_site, tmp_path):
+    (tmp_path / "mypy.ini").write_text(f"[mypy]\ncache_dir = {CACHE}/mypy\n")
+    paths = {"MYPYPATH": str(zoo_site), "PYTHONPATH": str(zoo_site)}
+    options = "--mypy-config-file=mypy.ini", "zoo"
+    run(
+        sys.executable,
+        "-m",
+        "mypy.stubtest",
+        *options,
+        cwd=tmp_path,
+        env=os.environ | paths,
+    )
+
+
+def test_pyright_passes_the_stubs_and_rejects_a_wrong_call(zoo_site, tmp_path):
+    shutil.copytree(
+        zoo_site / "zoo", tmp_path / "zoo", ignore=shutil.ignore_patterns("*.so")
+    )
+    (tmp_path / "program.py").write_text(
+        "import torch, zoo\nzoo.twice(torch.ones(1), 3)\nzoo._twice()\n"
+    )
+    files = "program.py", *map(str, tmp_path.glob("zoo/*.pyi"))
+    checked = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pyright",
+            "--outputjson",
+            "--pythonpath",
+            sys.executable,
+            *files,
+        ],
+        cwd=tmp_path,
+        env=os.environ | {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"},
+        capture_output=True,
+        text=True,
+    )
+    found = json.loads(checked.stdout)["generalDiagnostics"]
+    places = [
+        (os.path.basename(d["file"]), d["range"]["start"]["line"] + 1) for d in found
+    ]
+    assert places == [("program.py", 3)], found

@@ -193,6 +193,14 @@ def test_per_channel_parameters_are_checked(zoo, scales, zero_points, axis, mess
         )
 
 
+def test_a_quantized_out_does_not_choose_the_kernel(zoo):
+    parameters = torch.tensor([0.5] * 4), torch.tensor([0] * 4), 0
+    out = torch.empty(0, dtype=torch.qint8)
+    assert zoo.shift(X, *parameters, out=out).dequantize().equal(X / 2)
+    with pytest.raises(NotImplementedError, match="no kernel for QuantizedCPU"):
+        zoo.shift(out.clone(), *parameters, out=out)
+
+
 def test_opcheck(zoo):
     ops, codes = torch.ops.zoo, torch.tensor([1, 2], dtype=torch.int8)
     for overload, args, kwargs in [

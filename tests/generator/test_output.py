@@ -56,7 +56,12 @@ def test_only_what_changed_is_touched(project, out):
     assert snapshot(out) == before
     project.run("generate", yaml=TWO + "  dispatch: {CPU: drop_cpu}")
     changed = {path for path, state in snapshot(out).items() if state != before[path]}
-    assert changed == {"src/ops/drop.cpp", "include/demo/native/drop.h"}
+    assert changed == {
+        "src/ops/drop.cpp",
+        "include/demo/native/drop.h",
+        "docs/ops/drop.md",
+        "tools/handwritten.tsv",
+    }
 
 
 def test_a_removed_operators_files_go_and_the_users_stay(project, out):

@@ -48,6 +48,19 @@ def test_one_compiled_graph_serves_every_size():
             assert compiled(x, y).equal(model(x, y))
 
 
+@pytest.mark.skipif(not hasattr(torch.Tag, "out"), reason="this torch cannot trace it")
+def test_out_compiles():
+    def program(a, out):
+        return qops.add(a, 0.1, 0, a, 0.2, 0, 0.3, 0, out=out) + 1
+
+    a = random_codes((7, 5), torch.int8)
+    expected, out = qops.add(a, 0.1, 0, a, 0.2, 0, 0.3, 0), torch.zeros_like(a)
+    assert torch.compile(program, fullgraph=True, dynamic=True)(a, out).equal(
+        expected + 1
+    )
+    assert out.equal(expected)
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_an_exported_program_saves_and_loads(strict, tmp_path):
     rows, columns = torch.export.Dim("rows"), torch.export.Dim("columns")

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -36,6 +37,7 @@ def build_package(source):
         options = f"-DPython_EXECUTABLE={sys.executable}", f"-DGENERATED={generated}"
         run("cmake", "-G", "Ninja", "-S", source, "-B", tree, *options)
     run("cmake", "--build", tree, "--parallel", os.cpu_count())
+    shutil.rmtree(site, ignore_errors=True)
     run("cmake", "--install", tree, "--prefix", site)
     return site
 

@@ -41,3 +41,9 @@ class Project:
 
     def lint(self, yaml):
         return self.run("lint", "--format", "json", yaml=yaml).findings
+
+    def warnings(self, yaml):
+        """The rules that a file without errors breaks."""
+        findings = self.lint(yaml)
+        assert {finding["severity"] for finding in findings} <= {"warning"}
+        return [finding["rule"] for finding in findings]

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from opsmith import __version__
-from opsmith.cli import compat, explain, generate, lint, listing
+from opsmith.cli import compat, explain, generate, lint, listing, scaffold
 from opsmith.cli.project import COULD_NOT
 from opsmith.diagnostics import Failure
 from opsmith.diagnostics.formats import printable
@@ -18,6 +18,7 @@ _COMMANDS = {
     "lint": lint,
     "list": listing,
     "compat": compat,
+    "scaffold": scaffold,
     "explain": explain,
 }
 

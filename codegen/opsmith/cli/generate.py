@@ -6,8 +6,11 @@ from pathlib import Path
 
 from opsmith import output
 from opsmith.cli import project
+from opsmith.diagnostics import Failure
 from opsmith.lower.checks import check_kernels
-from opsmith.settings import ABIS
+from opsmith.lower.fragments import Fragment, read_fragment
+from opsmith.read import load
+from opsmith.settings import ABIS, Settings
 
 _STALE_FILES_SHOWN = 20
 
@@ -34,7 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
     if project.show(report) != project.FINE:
         return project.FINDINGS
     folder = arguments.out or settings.out
-    plan = output.plan(folder, render(lower(library)))
+    files = lower(library, settings.package or library.namespace, _fragments(settings))
+    plan = output.plan(folder, render(files))
     if not arguments.check:
         output.apply(plan)
         print(f"{folder}: {len(plan.writes)} written, {len(plan.removals)} removed")
@@ -47,3 +51,14 @@ def run(arguments: argparse.Namespace) -> int:
             f"  help: {len(stale)} out of date; run `opsmith generate`", file=sys.stderr
         )
     return project.FINDINGS if stale else project.FINE
+
+
+def _fragments(settings: Settings) -> dict[str, Fragment]:
+    if settings.stubs is None:
+        return {}
+    if not settings.stubs.is_dir():
+        help = "the `stubs` setting names a folder of files such as _ops.pyi"
+        raise Failure(f"{settings.stubs} is not a folder", help)
+    return {
+        path.stem: read_fragment(load(path)) for path in settings.stubs.glob("*.pyi")
+    }

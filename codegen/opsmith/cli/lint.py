@@ -1,12 +1,14 @@
-"""Report the mistakes in a library's YAML."""
+"""Report the mistakes in a library's YAML, and warn of likely ones."""
 
 import argparse
 import sys
 
+from opsmith import advice
 from opsmith.cli import project
-from opsmith.diagnostics import Report
+from opsmith.diagnostics import Failure, Report, Rule, did_you_mean
 from opsmith.diagnostics.formats import FORMATS
 from opsmith.lower.checks import check_kernels
+from opsmith.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +17,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    report = Report()
-    check_kernels(project.read(project.settings_for(arguments), report), report)
+    settings, report = project.settings_for(arguments), Report()
+    library = project.read(settings, report)
+    check_kernels(library, report)
+    ignored = _ignored(settings)
+    # An entry with a mistake lacks parts, which the advice would complain about.
+    for operator, found in [] if report.error_count else advice.advise(library):
+        if not ignored & {found.rule.name, f"{found.rule.name}:{operator.name.local}"}:
+            report.add(found)
     sys.stdout.write(FORMATS[arguments.format](report.diagnostics))
     return project.FINDINGS if report.error_count else project.FINE
+
+
+def _ignored(settings: Settings) -> set[str]:
+    names = [value.name for value in vars(advice).values() if isinstance(value, Rule)]
+    for item in settings.ignore:
+        if (name := item.partition(":")[0]) not in names:
+            message = f"{settings.file}: `ignore` cannot hold `{name}`"
+            raise Failure(message, did_you_mean(name, names))
+    return set(settings.ignore)

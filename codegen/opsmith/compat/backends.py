@@ -86,18 +86,13 @@ def _coverage(
     return frozenset(served), frozenset(implicit | written)
 
 
-def _has_fake(operator: Operator, served: frozenset[DispatchKey]) -> bool:
-    # torch makes one up for an operator that only writes to its arguments.
-    is_trivial = operator.schema.mutable_arguments and not operator.schema.returns
-    return DISPATCH_KEYS["Meta"] in served or bool(is_trivial)
-
-
 def reach(operator: Operator, library: Library) -> Reach:
     derivation = operator.derivation
     served, differentiable = _coverage(frozenset(operator.dispatch_keys))
-    has_fake = _has_fake(operator, served)
     if derivation is None:
-        return Reach(served, differentiable, has_fake, operator.backward_raises)
+        return Reach(
+            served, differentiable, operator.has_fake, operator.backward_raises
+        )
     source = reach(library.by_name[derivation.source.name], library)
     if derivation.form is Form.FORMER_NAME:
         return source

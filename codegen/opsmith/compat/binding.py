@@ -76,8 +76,7 @@ _GENERATED = _EVERYWHERE | {
         ("float", "SymFloat"), _row("float int bool", converted="one-element")
     ),
     "complex": _row("complex float int bool", converted="one-element"),
-    # Chosen for a tensor like any number, but `torch.ops` then refuses it.
-    "Scalar": _row("complex float int bool", misread_late="one-element"),
+    "Scalar": _row("complex float int bool", converted="one-element"),
     "SymBool": _row("bool"),
     "Device": _row("Device device-name", misread="str"),
 }

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from opsmith.lower import signatures, types
+from opsmith.lower.formulas import FormulaStruct, lower_formula
 from opsmith.lower.literals import cpp_comment, cpp_literal, cpp_string
+from opsmith.lower.prototypes import prototypes
 from opsmith.lower.registration import Registration, register
 from opsmith.lower.rules import RuleFunction, lower_rule
 from opsmith.lower.signatures import Signature, Variables
@@ -43,6 +45,7 @@ class Family:
     classes: list[str]
     includes: list[str]
     rules: list[RuleFunction]
+    formulas: list[FormulaStruct]
     registrations: list[Registration]
 
 
@@ -78,7 +81,13 @@ def lower_family(library: Library, name: str, operators: Sequence[Operator]) -> 
             includes.add(
                 f"{root}/ops/{family_name(library, operator.derivation.source.name)}.h"
             )
-    owned = [o.owned_structure for o in operators if o.owned_structure]
+    formulas = [
+        lower_formula(operator, structure, structure.formula)
+        for operator in operators
+        if (structure := operator.owned_structure) and structure.formula
+    ]
+    if formulas:
+        includes |= {"opsmith/pointwise/kernel.h", f"{root}/formulas/{name}.h"}
     namer = Namer()
     return Family(
         name,
@@ -88,11 +97,8 @@ def lower_family(library: Library, name: str, operators: Sequence[Operator]) -> 
         [f"{type.namespace}/classes/{type.name}.h" for type in classes],
         [types.cpp_class(type) for type in classes],
         sorted(includes),
-        [
-            lower_rule(structure, structure.rule)
-            for structure in owned
-            if structure.rule
-        ],
+        [rule for operator in operators if (rule := lower_rule(operator))],
+        formulas,
         [register(operator, operators, namer) for operator in operators],
     )
 
@@ -144,23 +150,10 @@ def _cpp_default(argument: Argument) -> str | None:
 
 
 def _handwritten(operators: Iterable[Operator]) -> dict[str, list[Declaration]]:
-    uses: dict[tuple[str, Signature], list[str]] = {}
-    for operator in operators:
-        namespace, found = operator.name.namespace, []
-        if structure := operator.owned_structure:
-            role = "meta function" + ", from its rule" * bool(structure.rule)
-            found.append((f"{namespace}::meta", signatures.of_meta(structure), role))
-        for kernel in operator.declared_kernels:
-            inner = signatures.kernel_namespace(kernel, namespace)
-            found.append(
-                (inner, signatures.of_kernel(operator, kernel), kernel.key.name)
-            )
-        for inner, signature, role in found:
-            uses.setdefault((inner, signature), []).append(
-                f"{operator.name.local} ({role})"
-            )
     declarations: dict[str, list[Declaration]] = {}
-    for (inner, signature), users in uses.items():
-        comment = cpp_comment(f"For {', '.join(users)}.")
-        declarations.setdefault(inner, []).append(Declaration(comment, signature))
+    for prototype in prototypes(operators):
+        note = " Generated." * prototype.is_generated
+        comment = cpp_comment(f"For {prototype.purpose}.{note}")
+        found = declarations.setdefault(prototype.namespace, [])
+        found.append(Declaration(comment, prototype.signature))
     return declarations

@@ -75,7 +75,9 @@ def cpp_literal(value: Value) -> str:
     return "{" + ", ".join(map(cpp_literal, value)) + "}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
@@ -83,7 +85,7 @@ def _wrapped(text: str, width: int) -> list[str]:
     """Breaks the long lines, and leaves the rest as they were written."""
     return [
         part
-        for line in _printable(text.expandtabs()).split("\n")
+        for line in printable(text.expandtabs()).split("\n")
         for part in (
             [line.rstrip()]
             if len(line) <= width
@@ -103,7 +105,7 @@ def cpp_comment(text: str) -> list[str]:
 def python_string(text: str) -> str:
     """With the quotes that black prefers."""
     quote = "'" if text.count('"') > text.count("'") else '"'
-    body = _printable(text.replace("\\", "\\\\").replace("\n", "\\n"))
+    body = printable(text.replace("\\", "\\\\").replace("\n", "\\n"))
     return quote + body.replace(quote, "\\" + quote) + quote
 
 
@@ -125,5 +127,5 @@ def docstring(text: str, indent: int) -> list[str]:
     lines[1:] = textwrap.dedent("\n".join(lines[1:])).splitlines()
     lines[0] = '"""' + " " * lines[0].startswith('"') + lines[0]
     if len(lines) == 1:
-        return [lines[0] + " " * lines[0].endswith(('"', "\\")) + '"""']
+        return [lines[0] + " " * lines[0].endswith('"') + '"""']
     return [*lines, '"""']

@@ -2,8 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from opsmith.lower import types
 from opsmith.lower.functions import Function
@@ -41,8 +41,14 @@ class PythonModule:
     has_methods: bool
     """Whether it exports the mixin."""
     exported: list[str]
+    set_up: list[tuple[str, str]]
+    """Each function of a support module that it calls on import, and the arguments."""
     stub_imports: list[str]
     """The lines of the stub's imports from other packages."""
+
+    @property
+    def support(self) -> list[str]:
+        return sorted({"_C", *(name.partition(".")[0] for name, _ in self.set_up)})
 
 
 def lower_module(
@@ -51,19 +57,34 @@ def lower_module(
     as_methods: bool = False,
     submodules: Sequence[str] = (),
     has_methods: bool = False,
+    registered: Sequence[Operator] = (),
+    handwritten: Collection[str] = (),
 ) -> PythonModule:
     names = [function.name for function in functions]
     hidden = {*names, *submodules}
     namer = Namer(hidden)
     lowered = [_function(function, namer, hidden, as_methods) for function in functions]
+    lowered = [replace(f, stubs=[]) if f.name in handwritten else f for f in lowered]
     exported = sorted([*names, *submodules, *["TensorMethods"] * has_methods])
     return PythonModule(
         lowered,
         list(submodules),
         has_methods,
         [python_string(name) for name in exported],
+        list(_set_up(registered)),
         _stub_imports([stub for function in lowered for stub in function.stubs]),
     )
+
+
+def _set_up(operators: Sequence[Operator]) -> Iterator[tuple[str, str]]:
+    with_out = {o.name.namespace for o in operators if o.schema.kind is Kind.OUT}
+    if with_out:
+        namespaces = ", ".join(map(python_string, sorted(with_out)))
+        yield "_inductor.keep_functional_calls", namespaces
+    for operator in operators:
+        if operator.python_fake:
+            names = str(operator.name), operator.python_fake
+            yield "_fakes.register", ", ".join(map(python_string, names))
 
 
 def _function(
@@ -82,11 +103,10 @@ def _function(
             parameters += ["*"] * ("*" not in parameters) + ["out: None = None"]
         signature = ", ".join(parameters), _qualify(_returns(operator), hidden)
         if by_signature.setdefault(signature, operator) is operator:
-            usage = ", ".join(_parameters(arguments, None, False))
-            usage = textwrap.fill(
-                f"{function.name}({usage})", 74, subsequent_indent="    "
+            line = textwrap.fill(
+                usage(operator, is_method), 74, subsequent_indent="    "
             )
-            usages.setdefault(_prose(operator), []).append(usage)
+            usages.setdefault(_prose(operator), []).append(line)
     stubs = [
         Stub(
             ["overload"] * (len(by_signature) > 1) + _deprecation(operator),
@@ -106,6 +126,11 @@ def _function(
         docstring("\n\n".join(blocks), indent),
         stubs,
     )
+
+
+def usage(operator: Operator, as_method: bool) -> str:
+    parameters = _parameters(_call_arguments(operator, as_method), None, False)
+    return f"{python_name(operator.name.name)}({', '.join(parameters)})"
 
 
 def _call_arguments(operator: Operator, is_method: bool) -> list[Argument]:

@@ -1,25 +1,25 @@
 """What is registered with the dispatcher for one operator."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from opsmith.lower.literals import cpp_string
 from opsmith.lower.wrappers.common import Wrapper
 from opsmith.lower.wrappers.derived import derived
 from opsmith.lower.wrappers.direct import direct
+from opsmith.lower.wrappers.faked import faked
 from opsmith.lower.wrappers.structured import structured
 from opsmith.model import DispatchKey, Kernel, Operator, Role
-from opsmith.schema import TENSOR, Kind, Name, Schema
+from opsmith.schema import Kind, Name, Schema
 from opsmith.schema.names import Namer, cpp_function
 
 _BACKEND_ROLES = (Role.DENSE, Role.QUANTIZED, Role.OTHER_BACKEND)
-_COMPOSITE_ROLES = (Role.EXPLICIT_COMPOSITE, Role.IMPLICIT_COMPOSITE)
 
 
 @dataclass(frozen=True)
 class Refusal:
     keys: list[str]
-    help: str
+    arguments: str
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ def register(
             keyed.append(
                 (structured(operator, name(keys), structure, None, keys), keys)
             )
+    if operator.rule:
+        keyed.append((faked(operator, name(operator.fake_keys)), operator.fake_keys))
     for kernel, keys in _by_function(operator.kernels):
         keyed.append((direct(operator, name(keys), kernel, keys), keys))
 
@@ -72,7 +74,7 @@ def register(
         schema.arguments,
         schema.returns,
     )
-    tags = dict.fromkeys((*operator.tags, *_implied_tags(schema)))
+    tags = dict.fromkeys((*operator.tags, *_implied_tags(operator)))
     return Registration(
         cpp_string(schema.name.local),
         cpp_string(str(local)),
@@ -84,15 +86,12 @@ def register(
     )
 
 
-def _implied_tags(schema: Schema) -> list[str]:
-    """torch.compile takes an operator that returns its argument only with these."""
-    written = schema.mutable_arguments
-    returned = tuple(map(schema.aliased_argument, schema.returns)) if written else ()
-    if not written or returned != written or any(a.type != TENSOR for a in written):
-        return []
-    if written == schema.out_arguments:
-        return ["out"]
-    return ["inplace"] if written == schema.arguments[:1] else []
+def _implied_tags(operator: Operator) -> Iterator[str]:
+    # torch.compile takes an operator that returns its argument only with this tag.
+    if operator.schema.hands_back:
+        yield "out" if operator.schema.kind is Kind.OUT else "inplace"
+    if operator.rule and operator.rule.has_dynamic_sizes:
+        yield "dynamic_output_shape"
 
 
 def _shared_kernels(operator: Operator) -> list[str]:
@@ -118,7 +117,7 @@ def _refusal(operator: Operator, family: Iterable[Operator]) -> Refusal | None:
     """
     keys = operator.dispatch_keys
     backends = [key for key in keys if key.role in _BACKEND_ROLES]
-    if not backends or any(key.role in _COMPOSITE_ROLES for key in keys):
+    if not backends or any(key.is_composite for key in keys):
         return None
     plain_twins = [key.device for key in backends if key.role is Role.QUANTIZED]
     wanted = dict.fromkeys(("QuantizedCPU", "QuantizedCUDA", *plain_twins))
@@ -138,4 +137,7 @@ def _refusal(operator: Operator, family: Iterable[Operator]) -> Refusal | None:
                 f" and `{first}_zero_point`, as {other.name.local} takes them."
             )
     spelt = [f"c10::DispatchKey::{name}" for name in missing]
-    return Refusal(spelt, cpp_string(help)) if missing else None
+    arguments = cpp_string(help)
+    if operator.structure and operator.schema.kind is Kind.OUT:
+        arguments += ", opsmith::QuantizedOut::kFollowsInputs"
+    return Refusal(spelt, arguments) if missing else None

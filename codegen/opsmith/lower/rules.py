@@ -6,24 +6,12 @@ from dataclasses import dataclass
 from opsmith.lower import signatures
 from opsmith.lower.literals import cpp_literal
 from opsmith.lower.signatures import Signature, Variables
-from opsmith.model import Structure
+from opsmith.lower.types import in_rule
+from opsmith.model import Operator
 from opsmith.model import shape_rule as tree
-from opsmith.model.shape_rule import NONE, Expression, Local, Sort, ValueType
+from opsmith.model.shape_rule import NONE, Expression, Local, Sort
 from opsmith.schema import Constant
-from opsmith.schema.names import cpp_name
 
-_CPP_TYPES = {
-    Sort.INT: "rule::Int",
-    Sort.FLOAT: "rule::Float",
-    Sort.BOOL: "rule::Bool",
-    Sort.STR: "rule::Str",
-    Sort.TENSOR: "at::Tensor",
-    Sort.DTYPE: "at::ScalarType",
-    Sort.DEVICE: "at::Device",
-    Sort.MEMORY_FORMAT: "at::MemoryFormat",
-    Sort.OUTPUT: "opsmith::TensorSpec",
-    Sort.NONE: "void",
-}
 _CONVERTED_SORTS = (Sort.INT, Sort.FLOAT, Sort.BOOL, Sort.STR)
 # Those that are not `rule::name(operands)`. `{0}` is an operand, `{all}` all of them.
 _SPELLINGS = {
@@ -48,18 +36,17 @@ class RuleFunction:
     lines: list[str]
 
 
-def lower_rule(structure: Structure, rule: tree.ShapeRule) -> RuleFunction:
-    emitter = _Emitter(Variables(structure.inputs))
+def lower_rule(operator: Operator) -> RuleFunction | None:
+    structure, signature = operator.owned_structure, signatures.of_meta(operator)
+    rule = structure.rule if structure else operator.rule
+    if rule is None or signature is None:
+        return None
+    emitter = _Emitter(
+        Variables(structure.inputs if structure else operator.schema.arguments)
+    )
     lines = [line for helper in rule.helpers for line in emitter.helper(helper)]
     lines += emitter.function_body(rule.body)
-    name = cpp_literal(str(structure.owner))
-    return RuleFunction(signatures.of_meta(structure), name, lines)
-
-
-def _type(type: ValueType) -> str:
-    name = _CPP_TYPES[type.sort]
-    name = f"rule::List<{name}>" if type.container else name
-    return f"std::optional<{name}>" if type.is_optional else name
+    return RuleFunction(signature, cpp_literal(str(operator.name)), lines)
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:
@@ -85,16 +72,15 @@ class _Emitter:
 
     def _name(self, item: Local | tree.Function) -> str:
         if item not in self._names:
-            wanted = item.name if item.name.isascii() else "variable"
-            self._names[item] = self._variables.fresh(cpp_name(wanted))
+            self._names[item] = self._variables.local(item.name)
         return self._names[item]
 
     def _parameter(self, variable: Local) -> str:
-        return f"const {_type(variable.type)}& {self._name(variable)}"
+        return f"const {in_rule(variable.type)}& {self._name(variable)}"
 
     def helper(self, helper: tree.Function) -> Iterator[str]:
         given = (self._parameter(p) for p in helper.parameters if p.type != NONE)
-        head = f"[&]({', '.join(given)}) -> {_type(helper.result)}"
+        head = f"[&]({', '.join(given)}) -> {in_rule(helper.result)}"
         yield f"const auto {self._name(helper)} = {head} {{"
         yield from _indented(self.function_body(helper.body))
         yield "};"
@@ -108,7 +94,7 @@ class _Emitter:
                     if local not in self._declared and not local.serial:
                         self._declared.add(local)
                         start = "at::kCPU" if local.type == tree.DEVICE else ""
-                        yield f"{_type(local.type)} {self._name(local)}{{{start}}};"
+                        yield f"{in_rule(local.type)} {self._name(local)}{{{start}}};"
             yield from self._statement(statement)
 
     def _block(self, body: tuple[tree.Statement, ...]) -> Iterator[str]:
@@ -118,7 +104,9 @@ class _Emitter:
         cpp = self._expression
         match statement:
             case tree.Assign(target, value):
-                declared = "" if target in self._declared else f"{_type(target.type)} "
+                declared = (
+                    "" if target in self._declared else f"{in_rule(target.type)} "
+                )
                 self._declared.add(target)
                 yield f"{declared}{self._name(target)} = {cpp(value)};"
             case tree.Do(action):
@@ -137,7 +125,7 @@ class _Emitter:
                 yield "}"
             case tree.For(variable, sequence, body):
                 # A copy, since the body may assign to the variable that holds it.
-                items = f"{_type(sequence.type)}({cpp(sequence)})"
+                items = f"{in_rule(sequence.type)}({cpp(sequence)})"
                 yield f"for ({self._parameter(variable)} : {items}) {{"
                 yield from self._block(body)
                 yield "}"
@@ -152,11 +140,11 @@ class _Emitter:
             case tree.Literal(_, str(name)) if type.sort is not Sort.STR:
                 return cpp_literal(Constant(name))
             case tree.Literal(_, value):
-                return f"{_type(type)}({'' if value is None else cpp_literal(value)})"
+                return f"{in_rule(type)}({'' if value is None else cpp_literal(value)})"
             case tree.Input(_, name):
                 if type.container or type.sort in _CONVERTED_SORTS:
                     argument = self._variables.of[name]
-                    return f"rule::from_argument<{_type(type)}>({argument})"
+                    return f"rule::from_argument<{in_rule(type)}>({argument})"
                 return self._variables.of[name]
             case Local():
                 return self._name(node)
@@ -168,7 +156,7 @@ class _Emitter:
                 return f"rule::{operation}({cpp(sequence)}, {step})"
         given = [self._operand(node, operand) for operand in node.operands]
         spelling = _SPELLINGS.get(node.operation, f"rule::{node.operation}({{all}})")
-        return spelling.format(*given, all=", ".join(given), type=_type(type))
+        return spelling.format(*given, all=", ".join(given), type=in_rule(type))
 
     def _operand(self, node: tree.Apply, operand: Expression) -> str:
         if node.operation == "join" and isinstance(operand, tree.Literal):

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from opsmith.lower import types
-from opsmith.model import Kernel, Operator, Structure
+from opsmith.model import Kernel, Operator
+from opsmith.model.shape_rule import OUTPUT
 from opsmith.schema import TENSOR, Argument, Schema
 from opsmith.schema.forms import with_parameters
 from opsmith.schema.names import Namer, cpp_function, cpp_name
@@ -26,13 +27,16 @@ class Signature:
 class Variables(Namer):
     """The C++ names of a function's arguments, and of locals that avoid them."""
 
-    def __init__(self, arguments: Iterable[Argument]) -> None:
+    def __init__(
+        self, arguments: Iterable[Argument], taken: Iterable[str] = ()
+    ) -> None:
         names = [argument.name for argument in arguments]
-        super().__init__(names)
-        self.of = {
-            name: name if cpp_name(name) == name else self.fresh(cpp_name(name))
-            for name in names
-        }
+        super().__init__([*names, *taken])
+        self.of = {n: n if cpp_name(n) == n else self.local(n) for n in names}
+
+    def local(self, wanted: str) -> str:
+        """A fresh name for something that the YAML named."""
+        return self.fresh(cpp_name(wanted) if wanted.isascii() else "variable")
 
 
 def declare(arguments: Iterable[Argument], *, symbolic: bool = True) -> str:
@@ -97,8 +101,14 @@ def of_kernel(operator: Operator, kernel: Kernel) -> Signature:
     return Signature("void", name, declare((*inputs, *outputs), symbolic=False))
 
 
-def of_meta(structure: Structure) -> Signature:
-    specs = ["opsmith::TensorSpec"] * len(structure.output_names)
+def of_meta(operator: Operator) -> Signature | None:
+    """The meta function that this entry declares."""
+    if structure := operator.owned_structure:
+        inputs, outputs = structure.inputs, (OUTPUT,) * len(structure.output_names)
+    elif operator.rule:
+        inputs, outputs = operator.schema.arguments, operator.rule.outputs
+    else:
+        return None
+    specs = [types.in_rule(output) for output in outputs]
     returns = f"std::tuple<{', '.join(specs)}>" if len(specs) > 1 else "".join(specs)
-    name = cpp_function(structure.owner)
-    return Signature(returns or "void", name, declare(structure.inputs))
+    return Signature(returns or "void", cpp_function(operator.name), declare(inputs))

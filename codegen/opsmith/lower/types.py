@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+from opsmith.model.shape_rule import Sort, ValueType
 from opsmith.schema import (
     BaseType,
     ClassType,
@@ -183,3 +184,29 @@ def python_value(type: Type) -> str:
 
 def _or_none(annotation: str) -> str:
     return annotation.removesuffix(" | None") + " | None"
+
+
+_SORTS = {
+    Sort.INT: "rule::Int",
+    Sort.FLOAT: "rule::Float",
+    Sort.BOOL: "rule::Bool",
+    Sort.STR: "rule::Str",
+    Sort.TENSOR: "at::Tensor",
+    Sort.DTYPE: "at::ScalarType",
+    Sort.DEVICE: "at::Device",
+    Sort.MEMORY_FORMAT: "at::MemoryFormat",
+    Sort.OUTPUT: "opsmith::TensorSpec",
+    Sort.CONTEXT: "at::Tensor",
+    Sort.NONE: "void",
+}
+
+
+def in_rule(type: ValueType) -> str:
+    """The C++ type of a value inside a shape rule."""
+    name = _SORTS[type.sort]
+    # The public headers name this without including the rules' own.
+    if type.container and type.sort is Sort.OUTPUT:
+        name = "opsmith::TensorSpecs"
+    elif type.container:
+        name = f"rule::List<{name}>"
+    return f"std::optional<{name}>" if type.is_optional else name

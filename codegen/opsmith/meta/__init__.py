@@ -1,6 +1,13 @@
-"""The compiler of `meta:` blocks: parses and type-checks Python, and never runs it."""
+"""The compiler of rules and formulas: type-checks Python, and never runs it."""
 
 from opsmith.meta.compiler import compile_rule, returns_values
 from opsmith.meta.definitions import Definitions
+from opsmith.meta.formulas import broadcasting_rule, compile_formula
 
-__all__ = ["Definitions", "compile_rule", "returns_values"]
+__all__ = [
+    "Definitions",
+    "broadcasting_rule",
+    "compile_formula",
+    "compile_rule",
+    "returns_values",
+]

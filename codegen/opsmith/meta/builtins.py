@@ -15,6 +15,7 @@ from opsmith.meta.values import (
 )
 from opsmith.model.shape_rule import (
     BOOL,
+    CONTEXT,
     DEVICE,
     DTYPE,
     FLOAT,
@@ -294,7 +295,7 @@ FUNCTIONS: dict[str, Builtin] = {
     "torch.empty_strided": _EMPTY_STRIDED,
 }
 
-TENSOR_METHODS: dict[str, Builtin] = {
+_TENSOR_METHODS: dict[str, Builtin] = {
     "size": Builtin("size() or size(dim)", _per_dimension("shape"), ("dim",)),
     "stride": Builtin("stride() or stride(dim)", _per_dimension("strides"), ("dim",)),
     "dim": Builtin("dim()", _query(INT, "dim")),
@@ -311,9 +312,26 @@ TENSOR_METHODS: dict[str, Builtin] = {
 }
 
 
+def _new_dynamic_size(
+    context: Expression, *, min: Expression = NOTHING, max: Expression = NOTHING
+) -> Expression:
+    bounds = _option(min, integer(0)), _option(max, integer(2**63 - 1))
+    return apply(INT, "new_dynamic_size", context, *bounds)
+
+
+METHODS: dict[ValueType, dict[str, Builtin]] = {
+    TENSOR: _TENSOR_METHODS,
+    CONTEXT: {
+        "new_dynamic_size": Builtin(
+            "new_dynamic_size(min=..., max=...)", _new_dynamic_size, ("min", "max")
+        )
+    },
+}
+
+
 def as_text(value: Expression) -> Expression | None:
     """`str(value)`, or None for a value that has nothing to print."""
-    if value.type.sort in (Sort.TENSOR, Sort.OUTPUT):
+    if value.type.sort in (Sort.TENSOR, Sort.OUTPUT, Sort.CONTEXT):
         return None
     if value.type == NONE:
         return Literal(STR, "None")

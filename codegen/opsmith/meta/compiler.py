@@ -2,18 +2,22 @@
 
 import ast
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from opsmith.diagnostics import Report, Rule, Text
+from opsmith.meta.builtins import FUNCTIONS
 from opsmith.meta.definitions import Definitions
-from opsmith.meta.expressions import check, expect
+from opsmith.meta.expressions import check
 from opsmith.meta.scope import AlreadyReported, Binding, Compilation, Scope, Unusable
 from opsmith.meta.statements import BodyChecker, always_leaves
 from opsmith.meta.syntax import Block
-from opsmith.meta.values import NOTHING, type_in_rule
+from opsmith.meta.values import NOTHING, apply, common_type, convert, type_in_rule
 from opsmith.model.shape_rule import (
     NONE,
     OUTPUT,
     TENSOR,
+    Container,
     Expression,
     Function,
     Input,
@@ -37,43 +41,64 @@ META_RETURN = Rule(
 def compile_rule(
     text: Text,
     inputs: Sequence[Argument],
-    output_count: int,
+    outputs: tuple[ValueType, ...],
     definitions: Definitions,
     report: Report,
+    *,
+    kernel_allocates: bool = False,
 ) -> ShapeRule | None:
     """The rule, or None if mistakes in it were added to the report."""
-
-    def outputs(scope: Scope, node: ast.Return) -> tuple[Expression, ...]:
-        items = [] if node.value is None else [node.value]
-        items = node.value.elts if isinstance(node.value, ast.Tuple) else items
-        if len(items) != output_count:
-            message = f"this returns {len(items)}, and the operator has {output_count}"
-            help = "return one new tensor for each output"
-            raise META_RETURN.mistake(scope.block.span_of(node), message, help)
-        for item in items:
-            if check(scope, item).type == TENSOR:
-                help = f"write `torch.empty_like({ast.unparse(item)})`"
-                message = "this is an argument, not a new tensor"
-                raise META_RETURN.mistake(scope.block.span_of(item), message, help)
-        return tuple(expect(scope, item, OUTPUT) for item in items)
-
     errors = report.error_count
     with report:
         block = Block(text)
-        compilation = Compilation(definitions, report, _check_helper)
         names = {python_name(argument.name): _input(argument) for argument in inputs}
+        compilation = Compilation(definitions, report, check_helper, FUNCTIONS)
+        if kernel_allocates:
+            bound = (value for value in names.values() if isinstance(value, Input))
+            compilation.fake_tensor = next((v for v in bound if v.type == TENSOR), None)
         scope = Scope(compilation, block, names)
-        body = BodyChecker(outputs).function(scope, block.statements)
+        body = BodyChecker(partial(_outputs, outputs)).function(scope, block.statements)
         if report.error_count > errors:
             return None
-        if output_count and not always_leaves(body):
+        if outputs and not always_leaves(body):
             span = block.span_of(block.statements[-1]) if body else text.span
+            message = "the rule can end without its outputs"
             help = "end with `return`, as in `return torch.empty_like(self)`"
-            raise META_RETURN.mistake(
-                span, "the rule can end without its outputs", help
-            )
-        return ShapeRule(tuple(compilation.helpers.values()), body, output_count)
+            raise META_RETURN.mistake(span, message, help)
+        helpers = tuple(compilation.helpers.values())
+        return ShapeRule(helpers, body, outputs, compilation.has_dynamic_sizes)
     return None
+
+
+def _outputs(
+    types: tuple[ValueType, ...], scope: Scope, node: ast.Return
+) -> tuple[Expression, ...]:
+    items = [] if node.value is None else [node.value]
+    if isinstance(node.value, ast.Tuple) and not (
+        len(types) == 1 and types[0].container
+    ):
+        items = node.value.elts
+    elif items and len(types) > 1 and set(types) == {OUTPUT}:
+        several = check(scope, items[0])
+        if several.type == replace(OUTPUT, container=Container.TUPLE):
+            return (apply(several.type, "spread", several),)
+    if len(items) != len(types):
+        message = f"this returns {len(items)}, and the operator has {len(types)}"
+        help = "return one new tensor for each output"
+        raise META_RETURN.mistake(scope.block.span_of(node), message, help)
+    return tuple(map(partial(_output, scope), items, types))
+
+
+def _output(scope: Scope, node: ast.expr, type: ValueType) -> Expression:
+    value = check(scope, node)
+    is_list = type.container and value.type == replace(type, container=Container.TUPLE)
+    if is_list or common_type(value.type, type) == type:
+        return convert(value, type)
+    message, help = f"expected `{type}`, found `{value.type}`", "use `new_empty`"
+    if value.type == TENSOR:
+        message = "this is an argument, not a new tensor"
+        help = f"write `torch.empty_like({ast.unparse(node)})`"
+    raise META_RETURN.mistake(scope.block.span_of(node), message, help)
 
 
 def returns_values(text: Text) -> bool:
@@ -92,7 +117,7 @@ def _input(argument: Argument) -> Binding:
     return Input(type, argument.name)
 
 
-def _check_helper(
+def check_helper(
     scope: Scope, helper: ast.FunctionDef, parameters: tuple[Local, ...]
 ) -> Function:
     results: list[ValueType] = []

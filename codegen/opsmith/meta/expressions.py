@@ -2,12 +2,12 @@
 
 import ast
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from opsmith.diagnostics import did_you_mean
 from opsmith.meta import builtins, operators
-from opsmith.meta.builtins import ATTRIBUTES, CONSTANTS, FUNCTIONS, TENSOR_METHODS
+from opsmith.meta.builtins import ATTRIBUTES, CONSTANTS, METHODS
 from opsmith.meta.operators import help_for
 from opsmith.meta.scope import AlreadyReported, Scope, Unusable
 from opsmith.meta.syntax import dotted_name
@@ -24,11 +24,11 @@ from opsmith.meta.values import (
 )
 from opsmith.model.shape_rule import (
     BOOL,
+    CONTEXT,
     FLOAT,
     INT,
     NONE,
     STR,
-    TENSOR,
     Call,
     Container,
     Each,
@@ -192,8 +192,8 @@ def _choice(
     otherwise: Expression,
 ) -> Expression:
     type = common_type(then.type, otherwise.type)
-    if {then.type, otherwise.type} == {INT, FLOAT}:
-        type = FLOAT
+    if type is None and then.type in NUMBERS and otherwise.type in NUMBERS:
+        type = widest_number(then, otherwise)
     if type is None or type == NONE:
         message = f"this is either `{then.type}` or `{otherwise.type}`"
         raise scope.block.mistyped(node, message, "give both sides one type")
@@ -271,7 +271,7 @@ def _attribute(scope: Scope, node: ast.Attribute) -> Expression:
         return apply(*ATTRIBUTES[owner.type, node.attr], owner)
     known = [attribute for type, attribute in ATTRIBUTES if type == owner.type]
     help = did_you_mean(node.attr, known) if known else help_for(owner)
-    if owner.type == TENSOR and node.attr in TENSOR_METHODS:
+    if node.attr in METHODS.get(owner.type, ()):
         help = f"call it: `{node.attr}()`"
     raise scope.block.mistyped(node, f"`{owner.type}` has no `{node.attr}` here", help)
 
@@ -374,14 +374,17 @@ def _call(scope: Scope, node: ast.Call) -> Expression:
         raise block.mistyped(node.func, f"`{name}` is not a function", help)
     if name in defined and isinstance(helper := defined[name][1], ast.FunctionDef):
         return _call_helper(scope, node, helper)
+    if name == "torch.library.get_ctx" and not node.args and not node.keywords:
+        return _fake_context(scope, node)
+    known: Mapping[str, builtins.Builtin]
     if isinstance(node.func, ast.Attribute) and not _in_module(scope, node.func):
         receiver, name = check(scope, node.func.value), node.func.attr
-        if receiver.type != TENSOR:
+        if receiver.type not in METHODS:
             message = f"`{receiver.type}` has no `{name}()` here"
             raise block.mistyped(node.func, message, help_for(receiver))
-        known, arguments = TENSOR_METHODS, [receiver]
+        known, arguments = METHODS[receiver.type], [receiver]
     else:
-        known, arguments = FUNCTIONS, []
+        known, arguments = scope.compilation.functions, []
     if name not in known:
         choices = [*known] if arguments else [*known, *defined]
         raise block.unsupported(node.func, f"`{name}`", did_you_mean(name, choices))
@@ -389,6 +392,14 @@ def _call(scope: Scope, node: ast.Call) -> Expression:
         case "all" | "any", [ast.GeneratorExp() as items], []:
             return _comprehension(scope, items, name)
     return _call_builtin(scope, node, known[name], arguments)
+
+
+def _fake_context(scope: Scope, node: ast.Call) -> Expression:
+    if scope.compilation.fake_tensor is None:
+        help = "it needs `structured: False`, and a `Tensor` argument"
+        raise scope.block.unsupported(node, "a size that depends on data", help)
+    scope.compilation.has_dynamic_sizes = True
+    return apply(CONTEXT, "copy", scope.compilation.fake_tensor)
 
 
 def _call_builtin(

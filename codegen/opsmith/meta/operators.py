@@ -116,7 +116,12 @@ def _identity(
 def _check_comparable(
     block: Block, node: ast.expr, left: Expression, right: Expression
 ) -> None:
-    has_equality = left.type.sort not in (Sort.TENSOR, Sort.OUTPUT, Sort.NONE)
+    has_equality = left.type.sort not in (
+        Sort.TENSOR,
+        Sort.OUTPUT,
+        Sort.NONE,
+        Sort.CONTEXT,
+    )
     if left.type == right.type and has_equality and not left.type.is_optional:
         return
     help = help_for(left, right)

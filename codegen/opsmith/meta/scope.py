@@ -2,10 +2,11 @@
 
 import ast
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from opsmith.diagnostics import Report
+from opsmith.meta.builtins import Builtin
 from opsmith.meta.definitions import Definitions
 from opsmith.meta.syntax import Block
 from opsmith.meta.values import apply
@@ -34,6 +35,10 @@ class Compilation:
     definitions: Definitions
     report: Report
     check_helper: Callable[["Scope", ast.FunctionDef, tuple[Local, ...]], Function]
+    functions: Mapping[str, Builtin]
+    fake_tensor: Expression | None = None
+    """Where sizes that depend on data come from, in a rule that may have them."""
+    has_dynamic_sizes: bool = False
     helpers: dict[tuple[str, tuple[ValueType, ...]], Function] = field(
         default_factory=dict
     )

@@ -8,14 +8,14 @@ from opsmith.diagnostics import Mistake, Rule, Span, Text
 
 META_SYNTAX = Rule(
     "meta-syntax",
-    """A `meta:` or `def:` block is not valid Python.
+    """A `meta:`, `pointwise:` or `def:` block is not valid Python.
 
     Write a block of several lines after `|`, which keeps the line ends.""",
     "- func: f(Tensor self) -> Tensor\n  meta: return self.new_empty(self.shape",
 )
 META_UNSUPPORTED = Rule(
     "meta-unsupported",
-    """A rule uses Python from outside the subset that opsmith compiles.
+    """A rule or a formula uses Python from outside the subset that opsmith compiles.
 
     A rule is rendered as C++ with Python's meaning and with symbolic sizes left
     symbolic, so it is limited to what can keep both promises.""",
@@ -81,10 +81,11 @@ class Block:
         return self._text.part(start, end).span
 
     def unsupported(
-        self, node: ast.expr | ast.stmt | ast.keyword, what: str, help: str
+        self, node: ast.expr | ast.stmt | ast.keyword | None, what: str, help: str
     ) -> Mistake:
         message = f"{what} is not supported here"
-        return META_UNSUPPORTED.mistake(self.span_of(node), message, help)
+        span = self.span_of(node) if node else self.span
+        return META_UNSUPPORTED.mistake(span, message, help)
 
     def mistyped(
         self, node: ast.expr | ast.stmt | ast.keyword, message: str, help: str

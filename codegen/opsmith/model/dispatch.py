@@ -34,6 +34,11 @@ class DispatchKey:
         return self.role in roles and self.device != "Meta"
 
     @property
+    def is_composite(self) -> bool:
+        """Whether it serves every backend."""
+        return self.name.startswith("Composite") and "Nested" not in self.name
+
+    @property
     def sees_symbolic_sizes(self) -> bool:
         return self.device in ("", "Meta")
 
@@ -97,8 +102,9 @@ DISPATCH_KEYS = {
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
-    """A handwritten function, and the key that it is registered for."""
+    """A C++ function, and the key that it is registered for."""
 
     key: DispatchKey
     name: str
     span: Span
+    is_generated: bool = False

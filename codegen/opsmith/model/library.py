@@ -1,12 +1,12 @@
 """A library and its operators."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from opsmith.diagnostics import Span, Text
 from opsmith.model.dispatch import DISPATCH_KEYS, DispatchKey, Kernel, Role
-from opsmith.model.shape_rule import ShapeRule
+from opsmith.model.shape_rule import Formula, ShapeRule
 from opsmith.schema import Argument, Name, Schema
 
 
@@ -32,6 +32,7 @@ class Structure:
     kernels: tuple[Kernel, ...]
     quantized: tuple[str, ...]
     quantizer: Quantizer | None
+    formula: Formula | None = None
 
 
 class Form(enum.Enum):
@@ -60,6 +61,10 @@ class Operator:
     """Those that take the schema's own arguments and allocate for themselves."""
     structure: Structure | None = None
     derivation: Derivation | None = None
+    rule: ShapeRule | None = None
+    """Without a structure: gives the checks and the fake, and the kernels allocate."""
+    python_fake: str = ""
+    """`module:function`."""
     is_plain: bool = False
     """Whether the `quantized` arguments are integers, with parameters beside them."""
     is_function: bool = True
@@ -94,9 +99,18 @@ class Operator:
         owned = self.owned_structure
         return owned.kernels + self.kernels if owned else self.kernels
 
+    @property
+    def is_entry(self) -> bool:
+        """Whether it has a `func` of its own."""
+        return "(" in self.text.value
+
+    @property
+    def name_span(self) -> Span:
+        return self.text.part(0, len(self.text.value.partition("(")[0].rstrip())).span
+
     def span_of(self, argument: Argument) -> Span:
         """Where the argument is written, or else where the operator is."""
-        if argument.extent is None or "(" not in self.text.value:
+        if argument.extent is None or not self.is_entry:
             return self.text.span
         return self.text.part(*argument.extent).span
 
@@ -111,7 +125,7 @@ class Operator:
     @cached_property
     def fake_keys(self) -> tuple[DispatchKey, ...]:
         """The keys at which the meta function runs without a kernel."""
-        if self.structure is None:
+        if self.structure is None and self.rule is None:
             return ()
         names = ["Meta"]
         if any(kernel.key.role is Role.QUANTIZED for kernel in self.structured_kernels):
@@ -129,11 +143,20 @@ class Operator:
             return (DISPATCH_KEYS["CompositeImplicitAutograd"],)
         return (DISPATCH_KEYS["CompositeExplicitAutograd"],)
 
+    @property
+    def has_fake(self) -> bool:
+        """Whether it has one of its own. A derived form uses its source's."""
+        # torch makes one up for an operator that only writes to its arguments.
+        is_trivial = self.schema.mutable_arguments and not self.schema.returns
+        keys = self.dispatch_keys
+        is_served = any(key.name == "Meta" or key.is_composite for key in keys)
+        return bool(is_served or self.python_fake or is_trivial)
+
 
 def as_plain(kernels: tuple[Kernel, ...]) -> tuple[Kernel, ...]:
     """The kernels of a plain form: each `QuantizedX` serves `X`."""
     return tuple(
-        Kernel(DISPATCH_KEYS.get(k.key.device, k.key), k.name, k.span)
+        replace(k, key=DISPATCH_KEYS.get(k.key.device, k.key))
         for k in kernels
         if k.key.role in (Role.QUANTIZED, Role.EXPLICIT_COMPOSITE)
     )

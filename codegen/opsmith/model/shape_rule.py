@@ -17,6 +17,7 @@ class Sort(enum.Enum):
     MEMORY_FORMAT = "torch.memory_format"
     OUTPUT = "new tensor"
     NONE = "None"
+    CONTEXT = "fake context"
 
 
 class Container(enum.Enum):
@@ -44,8 +45,8 @@ class ValueType:
         return name + " | None" * self.is_optional
 
 
-INT, FLOAT, BOOL, STR, TENSOR, DTYPE, DEVICE, MEMORY_FORMAT, OUTPUT, NONE = map(
-    ValueType, Sort
+INT, FLOAT, BOOL, STR, TENSOR, DTYPE, DEVICE, MEMORY_FORMAT, OUTPUT, NONE, CONTEXT = (
+    map(ValueType, Sort)
 )
 SHAPE = ValueType(Sort.INT, Container.TUPLE)
 
@@ -168,4 +169,18 @@ class ShapeRule:
     helpers: tuple[Function, ...]
     """Each comes after the ones that it calls."""
     body: tuple[Statement, ...]
-    output_count: int
+    outputs: tuple[ValueType, ...]
+    has_dynamic_sizes: bool = False
+    """Whether a size depends on the data."""
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    """A `pointwise:` formula. Every input is a float or a bool."""
+
+    tensors: tuple[str, ...]
+    scalars: tuple[str, ...]
+    value: Expression
+    source: str
+    constants: tuple[tuple[str, str], ...]
+    """The source of those that it uses from `def` entries, each after its own."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from opsmith.diagnostics import Report, Rule, Span
+from opsmith.diagnostics import Report, Rule
 from opsmith.model import Library, Operator
 from opsmith.schema import TENSOR
 from opsmith.schema.names import cpp_function, is_cpp_identifier, python_name
@@ -41,6 +41,7 @@ _PYTHON_RESERVED = frozenset(
     | {"TensorMethods", "NotImplemented", "__all__", "__init__", "__getattr__"}
     | {"__constant__"}
     | {"_Overloads", "_is_dynamo_compiling", "_ops", "_overloads", "_methods"}
+    | {"_fakes", "_inductor"}
 )
 _CPP_NAMESPACES = ("at", "c10", "opsmith", "std", "torch")
 
@@ -92,20 +93,15 @@ def _clashes(
             yield first, item
 
 
-def _name_span(operator: Operator) -> Span:
-    written = operator.text.value.partition("(")[0].rstrip()
-    return operator.text.part(0, len(written)).span
-
-
 def _check_names(library: Library, report: Report) -> None:
     operators = library.operators
     for first, second in _clashes(operators, lambda o: o.name, id):
         message = f"`{second.name.local}` is already defined, at {first.text.span}"
         help = f"give one an overload name, as in `{second.name.name}.other(...)`"
-        report.add(DUPLICATE_OPERATOR.at(_name_span(second), message, help))
+        report.add(DUPLICATE_OPERATOR.at(second.name_span, message, help))
 
     def collide(operator: Operator, message: str) -> None:
-        report.add(NAME_COLLISION.at(_name_span(operator), message, "rename it"))
+        report.add(NAME_COLLISION.at(operator.name_span, message, "rename it"))
 
     for first, second in _clashes(
         operators, lambda o: (o.name.namespace, cpp_function(o.name)), lambda o: o.name

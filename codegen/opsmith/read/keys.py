@@ -2,31 +2,17 @@
 
 import keyword
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
-from opsmith.diagnostics import Report, Rule, Severity, Span, Text, did_you_mean
+from opsmith.diagnostics import Report, Rule, Severity, Text, did_you_mean
 from opsmith.model import DISPATCH_KEYS, Kernel
 from opsmith.read import values
 from opsmith.read.tree import Node, Pairs
 from opsmith.read.values import BAD_VALUE
-from opsmith.schema import Schema, parse_schema
 from opsmith.schema.names import is_cpp_identifier, is_identifier
 
-UNKNOWN_KEY = Rule(
-    "unknown-key",
-    """An entry has a key that opsmith does not know.""",
-    "- func: f(Tensor self) -> Tensor\n  dispach: {CPU: f_cpu}",
-)
-IGNORED_KEY = Rule(
-    "ignored-key",
-    """A key only means something inside PyTorch's own build, and has no effect.
-
-    It is accepted so that PyTorch's files can be read, and is reported once.""",
-    "- func: f(Tensor self) -> Tensor\n  manual_cpp_binding: True",
-    Severity.WARNING,
-)
 BAD_DISPATCH = Rule(
     "bad-dispatch",
     """A `dispatch` table cannot be registered.
@@ -57,38 +43,12 @@ PYTORCH_ONLY_KEYS = (
     *("precomputed", "structured_inherits", "ufunc_inner_loop"),
     "use_const_ref_for_mutable_tensors",
 )
+_VARIANTS = ("function", "method")
 _FOR_ALL_BACKENDS = (
     "CompositeImplicitAutograd",
     "CompositeExplicitAutograd",
     "CompositeExplicitAutogradNonFunctional",
 )
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One item of the YAML, each key read but not yet related to the others."""
-
-    schema: Schema
-    func: Text
-    places: dict[str, Span]
-    """Where each key that was given stands."""
-    dispatch: tuple[Kernel, ...] = ()
-    structured: bool | None = None
-    structured_delegate: Text | None = None
-    meta: Text | None = None
-    quantized: list[Text] = field(default_factory=list)
-    quantizer: Text | None = None
-    autogen: list[Text] = field(default_factory=list)
-    formerly: list[tuple[Text, Text | None]] = field(default_factory=list)
-    variants: tuple[str, ...] = ("function",)
-    python_module: str = ""
-    tags: tuple[str, ...] = ()
-    device_guard: bool = True
-    device_check: str = "ExactSame"
-    category_override: str = ""
-    autograd: str = "raise"
-    doc: str = ""
-    deprecated: str = ""
 
 
 def _dispatch(node: Node, report: Report) -> tuple[Kernel, ...]:
@@ -132,7 +92,7 @@ def _tags(node: Node, report: Report) -> tuple[str, ...]:
 
 def _variants(node: Node, _: Report) -> tuple[str, ...]:
     words = values.words(node) or [values.text(node)]
-    return tuple(values.choice(w, ("function", "method"), "a variant") for w in words)
+    return tuple(values.choice(w, _VARIANTS, "a variant") for w in words)
 
 
 def _python_module(node: Node, _: Report) -> str:
@@ -153,68 +113,123 @@ def _prose(node: Node, _: Report) -> str:
     return re.sub(r"[^\S\n]+$", "", values.text(node).value, flags=re.M).strip()
 
 
+def _fake(node: Node, _: Report) -> str:
+    name = values.text(node).value
+    if not re.fullmatch(_FAKE, name, re.ASCII):
+        help = "write `package.module:function`, or `.module:function` in this package"
+        raise BAD_VALUE.mistake(node.span, f"`{name}` does not name a function", help)
+    return name
+
+
 Reader = Callable[[Node, Report], Any]
+JsonSchema = dict[str, object]
 
 
-def _just(read: Callable[[Node], Any]) -> Reader:
-    return lambda node, _: read(node)
+@dataclass(frozen=True)
+class Key:
+    read: Reader
+    json_schema: JsonSchema
+    """What an editor should offer and accept."""
+    description: str
 
 
-def _one_of(what: str, *choices: str) -> Reader:
-    return lambda node, _: values.choice(node, choices, what)
+_FAKE = r"\.?[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*"
+_TEXT: JsonSchema = {"type": "string"}
+_WORDS: JsonSchema = {"type": ["string", "array"], "items": _TEXT}
 
 
-KEYS: dict[str, Reader] = {
-    "func": _just(values.text),
-    "dispatch": _dispatch,
-    "structured": _just(values.flag),
-    "structured_delegate": _just(values.text),
-    "meta": _just(values.text),
-    "quantized": _just(values.words),
-    "quantizer": _just(values.text),
-    "autogen": _just(values.words),
-    "formerly": _formerly,
-    "variants": _variants,
-    "python_module": _python_module,
-    "tags": _tags,
-    "device_guard": _just(values.flag),
-    "device_check": _one_of("a device check", "ExactSame", "NoCheck"),
-    "category_override": _one_of("a category", "factory", "new", "like", "dummy"),
-    "autograd": _one_of("an autograd mode", "raise", "none"),
-    "doc": _prose,
-    "deprecated": _prose,
+def _text(description: str) -> Key:
+    return Key(lambda node, _: values.text(node), _TEXT, description)
+
+
+def _flag(description: str) -> Key:
+    return Key(lambda node, _: values.flag(node), {"type": "boolean"}, description)
+
+
+def _words(description: str) -> Key:
+    return Key(lambda node, _: values.words(node), _WORDS, description)
+
+
+def _one_of(what: str, choices: list[str], description: str) -> Key:
+    return Key(
+        lambda node, _: values.choice(node, choices, what),
+        {"enum": choices},
+        description,
+    )
+
+
+def _some_of(choices: Iterable[str]) -> JsonSchema:
+    """A list of the choices, or text that has them between commas."""
+    one = {"enum": [*choices]}
+    return {"anyOf": [one, {"type": "array", "items": one}, _TEXT | {"pattern": ","}]}
+
+
+KEYS: dict[str, Key] = {
+    "func": _text("The schema: `name.overload(Tensor self, *, int n=1) -> Tensor`."),
+    "dispatch": Key(
+        _dispatch,
+        {
+            "type": "object",
+            "properties": dict.fromkeys(DISPATCH_KEYS, _TEXT),
+            "patternProperties": {",": _TEXT},
+            "additionalProperties": False,
+        },
+        "The C++ kernel for each dispatch key.",
+    ),
+    "pointwise": _text(
+        "A formula over the dequantized tensors and the scalars. It stands for `meta`, "
+        "`quantized`, `quantizer` and the kernel, so the operator needs no C++."
+    ),
+    "meta": _text(
+        "The shape rule, in Python. It checks the arguments, describes the outputs, "
+        "and is the fake."
+    ),
+    "structured": _flag(
+        "True: the meta function is handwritten in C++. False, beside `meta`: the rule "
+        "gives only the checks and the fake, and the kernel allocates."
+    ),
+    "structured_delegate": _text(
+        "The entry whose meta function and kernels this shares."
+    ),
+    "fake": Key(
+        _fake,
+        _TEXT | {"pattern": f"^{_FAKE}$"},
+        "`module:function`, a handwritten Python fake, for what no rule can say.",
+    ),
+    "quantized": _words("The arguments that carry a per-tensor scale and zero point."),
+    "quantizer": _text(
+        "The quantizer of the outputs: `per_tensor(scale, zero_point)`, "
+        "`per_channel(scales, zero_points, axis)` or `like(tensor)`."
+    ),
+    "autogen": _words("Forms to derive, such as `NAME.out`, `NAME_` and `NAME.plain`."),
+    "formerly": Key(
+        _formerly,
+        {"anyOf": [_WORDS, {"type": "object", "additionalProperties": _TEXT}]},
+        "Earlier names, which stay registered and forward to this overload.",
+    ),
+    "variants": Key(
+        _variants,
+        _some_of(_VARIANTS),
+        "A function, a method of the mixin for tensor subclasses, or both.",
+    ),
+    "python_module": Key(_python_module, _TEXT, "The submodule that has the function."),
+    "tags": Key(_tags, _some_of(TAGS), "The operator's `torch.Tag`s."),
+    "device_guard": _flag("Whether the tensors' device is made current for the call."),
+    "device_check": _one_of(
+        "a device check",
+        ["ExactSame", "NoCheck"],
+        "Whether tensors on different devices are refused.",
+    ),
+    "category_override": _one_of(
+        "a category",
+        ["factory", "new", "like", "dummy"],
+        "`factory` lets `dtype`, `layout` and `device` choose the backend.",
+    ),
+    "autograd": _one_of(
+        "an autograd mode",
+        ["raise", "none"],
+        "`raise`: a backward fails and names the operator. `none`: register nothing.",
+    ),
+    "doc": Key(_prose, _TEXT, "The docstring, and the text of the reference page."),
+    "deprecated": Key(_prose, _TEXT, "Why the operator is on its way out."),
 }
-
-
-class EntryReader:
-    def __init__(self, report: Report) -> None:
-        self._report = report
-        self._already_ignored: set[str] = set()
-
-    def read(self, node: Pairs) -> Entry | None:
-        """The entry without the keys that are mistakes; None if it has no schema."""
-        report = self._report
-        read: dict[str, Any] = {}
-        places: dict[str, Span] = {}
-        is_misspelt = False
-        for name, (key, value) in node.by_key.items():
-            if name in KEYS:
-                places[name] = key.span
-                with report:
-                    read[name] = KEYS[name](value, report)
-            elif name not in PYTORCH_ONLY_KEYS:
-                help = did_you_mean(name, [*KEYS, "def"])
-                if name in DISPATCH_KEYS:
-                    help = "indent it under `dispatch:`"
-                report.add(UNKNOWN_KEY.at(key.span, f"unknown key `{name}`", help))
-                is_misspelt |= "mean `func`" in help or "mean `def`" in help
-            elif name not in self._already_ignored:
-                self._already_ignored.add(name)
-                message = f"`{name}` has no effect outside PyTorch"
-                help = "remove it here and from any later entry"
-                report.add(IGNORED_KEY.at(key.span, message, help))
-        if "func" not in places and not is_misspelt:
-            help = "start it with `- func: name(Tensor self) -> Tensor`"
-            report.add(BAD_VALUE.at(node.span, "this entry has no `func`", help))
-        schema = parse_schema(read["func"], report) if "func" in read else None
-        return Entry(schema, places=places, **read) if schema else None

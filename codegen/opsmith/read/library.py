@@ -6,9 +6,11 @@ from dataclasses import replace
 from opsmith.diagnostics import Report, Rule, Source, Span, Text, did_you_mean
 from opsmith.meta import Definitions
 from opsmith.model import DISPATCH_KEYS, Kernel, Library, Operator, Structure
-from opsmith.read import autogen, structures, tree, values
+from opsmith.model.shape_rule import ShapeRule
+from opsmith.read import autogen, fakes, structures, tree, values
 from opsmith.read.checks import check_library
-from opsmith.read.keys import Entry, EntryReader
+from opsmith.read.entries import Entry, EntryReader
+from opsmith.read.pointwise import read_pointwise
 from opsmith.read.structures import BAD_QUANTIZATION, BAD_STRUCTURED
 from opsmith.schema import Kind, Name, parse_name
 from opsmith.schema.names import cpp_name
@@ -39,17 +41,20 @@ def read_library(sources: Sequence[Source], namespace: str, report: Report) -> L
             elif isinstance(func := node.by_key.get("func", (None, None))[1], Text):
                 unreadable.add(func.value.partition("(")[0].strip())
     structure_of = {
-        entry.schema.name: structures.read_structure(entry, definitions, report)
+        entry.schema.name: _structure(entry, definitions, report)
         for entry in entries
-        if structures.is_structured(entry)
+        if entry.is_structured
     }
     operators: list[Operator] = []
     for entry in entries:
-        structure = structure_of.get(entry.schema.name)
+        structure, rule = structure_of.get(entry.schema.name), None
         with report:
-            if not structures.is_structured(entry):
+            if not entry.is_structured:
                 structure = _delegate(entry, structure_of, unreadable)
-        operators += _operators(entry, structure, report)
+        with report:
+            rule = fakes.read_checking_rule(entry, definitions, report)
+            fakes.check_one_fake(entry)
+        operators += _operators(entry, structure, rule, report)
     library = Library(namespace, autogen.without_twins(operators))
     check_library(library, report)
     return library
@@ -88,6 +93,14 @@ def _in_namespace(entry: Entry, namespace: str) -> Entry:
     return replace(entry, schema=replace(entry.schema, name=name))
 
 
+def _structure(
+    entry: Entry, definitions: Definitions, report: Report
+) -> Structure | None:
+    if entry.pointwise:
+        return read_pointwise(entry, entry.pointwise, definitions, report)
+    return structures.read_structure(entry, definitions, report)
+
+
 def _delegate(
     entry: Entry, structure_of: dict[Name, Structure | None], unreadable: set[str]
 ) -> Structure | None:
@@ -114,7 +127,7 @@ def _delegate(
 
 
 def _operators(
-    entry: Entry, structure: Structure | None, report: Report
+    entry: Entry, structure: Structure | None, rule: ShapeRule | None, report: Report
 ) -> list[Operator]:
     schema = entry.schema
     is_method = "method" in entry.variants and not schema.name.name.startswith("_")
@@ -124,10 +137,12 @@ def _operators(
         entry.func,
         kernels=_own_kernels(entry),
         structure=structure,
+        rule=rule,
+        python_fake=entry.fake,
         is_function="function" in entry.variants or not is_method,
         is_method=is_method,
         python_module=entry.python_module,
-        tags=entry.tags,
+        tags=entry.tags + ("pointwise",) * bool(entry.pointwise),
         device_guard=entry.device_guard,
         device_check=entry.device_check == "ExactSame",
         is_factory=entry.category_override == "factory" or not has_tensors,
@@ -137,7 +152,7 @@ def _operators(
     )
     defined = [operator]
     needs_structure = entry.structured_delegate or entry.quantized
-    if structure is None and (needs_structure or structures.is_structured(entry)):
+    if structure is None and (needs_structure or entry.is_structured):
         return defined  # Its derived forms would only repeat the mistake.
     for word in entry.autogen:
         with report:
@@ -150,7 +165,7 @@ def _operators(
 
 
 def _own_kernels(entry: Entry) -> tuple[Kernel, ...]:
-    if structures.is_structured(entry):
+    if entry.is_structured:
         return tuple(k for k in entry.dispatch if not k.key.can_be_structured)
     if "dispatch" in entry.places or entry.structured_delegate:
         return entry.dispatch

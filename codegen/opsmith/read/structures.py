@@ -6,7 +6,8 @@ from dataclasses import replace
 from opsmith.diagnostics import Report, Rule, Text, did_you_mean
 from opsmith.meta import Definitions, compile_rule, returns_values
 from opsmith.model import Quantizer, Role, Structure
-from opsmith.read.keys import Entry
+from opsmith.model.shape_rule import OUTPUT
+from opsmith.read.entries import Entry
 from opsmith.schema import TENSOR, Argument, Kind, Schema
 from opsmith.schema.forms import fresh_returns, with_parameters
 
@@ -39,10 +40,6 @@ _SCHEMES = {
 _SCHEME_CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*", re.DOTALL)
 
 
-def is_structured(entry: Entry) -> bool:
-    return "meta" in entry.places or bool(entry.structured)
-
-
 def read_structure(
     entry: Entry, definitions: Definitions, report: Report
 ) -> Structure | None:
@@ -55,7 +52,9 @@ def read_structure(
         rule = None
         _check_outputs(entry, outputs)
         if entry.meta is not None:
-            rule = compile_rule(entry.meta, inputs, len(outputs), definitions, report)
+            rule = compile_rule(
+                entry.meta, inputs, (OUTPUT,) * len(outputs), definitions, report
+            )
         quantized = _quantized(entry, inputs, report)
         quantizer = (
             _quantizer(entry.quantizer, inputs, outputs) if entry.quantizer else None
@@ -84,17 +83,10 @@ def split(
 
 
 def _check_keys(entry: Entry) -> None:
-    if entry.structured is False:
-        message = "`meta` makes an operator structured"
-        raise BAD_STRUCTURED.mistake(entry.places["structured"], message, "remove one")
     if entry.structured_delegate:
         message = "this entry has a meta function of its own"
         help = "remove `structured_delegate`, or else `meta` and `structured`"
         raise BAD_STRUCTURED.mistake(entry.places["structured_delegate"], message, help)
-    for kernel in entry.dispatch:
-        if entry.meta and kernel.key.name == "Meta":
-            message = "`meta` already gives the Meta kernel"
-            raise BAD_STRUCTURED.mistake(kernel.span, message, "remove this line")
 
 
 def _check_outputs(entry: Entry, outputs: tuple[Argument, ...]) -> None:
@@ -109,8 +101,8 @@ def _check_outputs(entry: Entry, outputs: tuple[Argument, ...]) -> None:
         elif writes_outputs and not result.is_aliased:
             problem = "cannot return a new tensor beside its `out` or in-place one"
         if problem:
-            span = entry.func.part(*result.extent or (0, 0)).span
-            help = "remove `meta` and `structured`, and let the kernel allocate"
+            span = entry.span_of(result)
+            help = "write `structured: False`, and let the kernel allocate"
             raise BAD_STRUCTURED.mistake(span, f"a structured operator {problem}", help)
 
 

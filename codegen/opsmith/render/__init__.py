@@ -1,6 +1,8 @@
 """Fills in the templates, and adds the support code that their output uses."""
 
+import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import jinja2
@@ -17,7 +19,18 @@ _SUPPORT_SUFFIXES = (*_WRAPPERS, ".cmake")
 
 def render(files: Iterable[File]) -> dict[str, str]:
     """The text of every output file, by its path in the output folder."""
-    support = _support()
+    texts = _support() | {file.path: render_one(file) for file in files}
+    return {path: _with_banner(path, text) for path, text in texts.items()}
+
+
+def render_one(file: File) -> str:
+    text = _environment().get_template(file.template).render(file.values)
+    text = _WRAPPERS.get(PurePosixPath(file.path).suffix, str)(text)
+    return f"{text}\n{file.appendix}" if file.appendix else text
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         undefined=jinja2.StrictUndefined,
@@ -26,14 +39,12 @@ def render(files: Iterable[File]) -> dict[str, str]:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.globals["support_files"] = sorted(support)
-    texts = dict(support)
-    for file in files:
-        text = environment.get_template(file.template).render(file.values)
-        texts[file.path] = _WRAPPERS.get(PurePosixPath(file.path).suffix, str)(text)
-    return {path: _with_banner(path, text) for path, text in texts.items()}
+    environment.globals["support_files"] = sorted(_support())
+    environment.globals["fullmatch"] = re.fullmatch
+    return environment
 
 
+@cache
 def _support() -> dict[str, str]:
     folder = _TEMPLATES / "support"
     if not folder.is_dir():
@@ -47,5 +58,9 @@ def _support() -> dict[str, str]:
 
 
 def _with_banner(path: str, text: str) -> str:
+    if path.endswith(".json"):
+        return f'{{"$comment": "{opsmith.BANNER}",{text.removeprefix("{")}'
+    if path.endswith(".md"):
+        return f"<!-- {opsmith.BANNER} -->\n{text}"
     mark = "//" if path.endswith((".h", ".cpp")) else "#"
     return f"{mark} {opsmith.BANNER}\n{text}"

@@ -12,6 +12,8 @@ _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 # Generated C++ compares through functions, so `<` and `>` are always brackets.
 _CPP_TOKEN = re.compile(_STRING + r"|->|[(){}<>\[\],]")
 _PYTHON_TOKEN = re.compile(_STRING + r"|[()\[\],]")
+_PARAMETER = re.compile(r"(?P<name> +\w+: )(?P<type>[^=]+?)(?P<rest>( = .*)?,)")
+_TOP_LEVEL_BAR = re.compile(r" \| (?![^\[]*\])")
 
 
 @dataclass
@@ -79,9 +81,25 @@ def wrap_cpp(text: str) -> str:
     return "\n".join(part for line in text.split("\n") for part in _cpp_lines(line))
 
 
+def _union_lines(line: str) -> list[str] | None:
+    """A parameter whose annotation is a union goes in parentheses."""
+    parameter = _PARAMETER.fullmatch(line)
+    members = _TOP_LEVEL_BAR.split(parameter["type"]) if parameter else []
+    if parameter is None or len(members) < 2:
+        return None
+    indent = _indent(line)
+    rows = [f"{indent}    {parameter['type']}"]
+    if len(rows[0]) > _PYTHON_WIDTH:
+        rows = [f"{indent}    {'| ' * bool(i)}{m}" for i, m in enumerate(members)]
+    return [f"{parameter['name']}(", *rows, f"{indent}){parameter['rest']}"]
+
+
 def _python_lines(line: str) -> list[str]:
-    groups = list(_groups(line, _PYTHON_TOKEN)) if len(line) > _PYTHON_WIDTH else []
-    if not groups:
+    if len(line) <= _PYTHON_WIDTH:
+        return [line]
+    if union := _union_lines(line):
+        return union
+    if not (groups := list(_groups(line, _PYTHON_TOKEN))):
         return [line]
     is_definition = line.lstrip().startswith("def ")
     head, items, tail = groups[0 if is_definition else -1].split(line)

@@ -110,6 +110,15 @@ class Schema:
         whole = tuple(a.name for a in found if a.keyword_only) == _TENSOR_OPTIONS
         return tuple(found) if whole else ()
 
+    @property
+    def hands_back(self) -> bool:
+        """Whether it returns just what it writes: its outs, or its first tensor."""
+        written = self.mutable_arguments
+        if not written or any(argument.type != TENSOR for argument in written):
+            return False
+        is_usual = written in (self.out_arguments, self.arguments[:1])
+        return is_usual and tuple(map(self.aliased_argument, self.returns)) == written
+
     def argument(self, name: str) -> Argument | None:
         return next((a for a in self.arguments if a.name == name), None)
 

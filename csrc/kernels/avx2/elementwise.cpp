@@ -6,9 +6,13 @@
 #include <type_traits>
 
 #include "kernels/elementwise_table.h"
+#include "opsmith/avx2_bytes.h"
 
 namespace qops::kernels::avx2 {
 namespace {
+
+using opsmith::avx2::ByteDecoder;
+using opsmith::avx2::ByteEncoder;
 
 constexpr int64_t kLanes = 8;
 constexpr int64_t kVectors = 4;  // as many as pack into one vector of bytes
@@ -90,19 +94,11 @@ class Encoder {
   static constexpr int32_t kLowest = std::numeric_limits<Code>::min();
   static constexpr int kTiesToEven = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
 
-  __m256i words(__m256 a, __m256 b) const {
-    return _mm256_adds_epi16(
-        _mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b)),
-        _mm256_set1_epi16(zero_point_));
-  }
-
   __m256i pack(__m256 a, __m256 b, __m256 c, __m256 d) const {
+    const __m256i bytes = ByteEncoder<Code>(zero_point_).pack({a, b, c, d});
     const __m256i lowest = _mm256_set1_epi8(lowest_);
-    if constexpr (std::is_signed_v<Code>) {
-      return _mm256_max_epi8(_mm256_packs_epi16(words(a, b), words(c, d)), lowest);
-    } else {
-      return _mm256_max_epu8(_mm256_packus_epi16(words(a, b), words(c, d)), lowest);
-    }
+    return std::is_signed_v<Code> ? _mm256_max_epi8(bytes, lowest)
+                                  : _mm256_max_epu8(bytes, lowest);
   }
 
   void store_ints(Code* out, __m128 rounded) const {
@@ -161,46 +157,12 @@ void dequantize(const Code* codes, Affine from, float* out, int64_t count) {
   in_steps(step, count, out, codes);
 }
 
-// Decodes a step of bytes with unpacks alone. They and the packs that encode it both
-// stay within each half of a vector, so the two shuffles undo each other.
-template <class Code>
-class ByteDecoder {
- public:
-  explicit ByteDecoder(Affine from)
-      : scale_(_mm256_set1_ps(from.scale)),
-        origin_(_mm256_set1_ps(0x1p23f + kOffset + from.zero_point)) {}
-
-  void load(const Code* codes, __m256 (&values)[kVectors]) const {
-    __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(codes));
-    if constexpr (kOffset != 0) {
-      bytes = _mm256_xor_si256(bytes, _mm256_set1_epi8(-128));
-    }
-    const __m256i low = _mm256_unpacklo_epi8(bytes, _mm256_setzero_si256());
-    const __m256i high = _mm256_unpackhi_epi8(bytes, _mm256_setzero_si256());
-    // Under these upper bits, a 16-bit n is the float 2^23 + n.
-    const __m256i upper = _mm256_set1_epi16(0x4B00);
-    values[0] = real(_mm256_unpacklo_epi16(low, upper));
-    values[1] = real(_mm256_unpackhi_epi16(low, upper));
-    values[2] = real(_mm256_unpacklo_epi16(high, upper));
-    values[3] = real(_mm256_unpackhi_epi16(high, upper));
-  }
-
- private:
-  static constexpr int kOffset = std::is_signed_v<Code> ? 128 : 0;
-
-  __m256 real(__m256i biased) const {
-    return _mm256_mul_ps(_mm256_sub_ps(_mm256_castsi256_ps(biased), origin_), scale_);
-  }
-
-  __m256 scale_;
-  __m256 origin_;
-};
-
 template <class Code>
   requires(sizeof(Code) == 1)
 void add(const Code* a, const Code* b, const AddParameters& parameters, Code* out,
          int64_t count) {
-  const ByteDecoder<Code> from_a(parameters.a), from_b(parameters.b);
+  const ByteDecoder<Code> from_a(parameters.a.scale, parameters.a.zero_point);
+  const ByteDecoder<Code> from_b(parameters.b.scale, parameters.b.zero_point);
   const Encoder<Code> encoder(parameters.out, parameters.relu);
   const auto step = [=](Code* sums, const Code* x, const Code* y) {
     __m256 first[kVectors], second[kVectors];

@@ -46,6 +46,12 @@ class Output {
   at::Tensor for_kernel_;
 };
 
+// The results of a fake, for an operator whose kernel allocates its own.
+at::Tensor allocate(const Call& call, const TensorSpec& spec);
+std::optional<at::Tensor> allocate(const Call& call,
+                                   const std::optional<TensorSpec>& spec);
+std::vector<at::Tensor> allocate(const Call& call, const TensorSpecs& specs);
+
 // Checks the first output's parameters when it is plain and so gets no quantizer.
 void check_plain_output(const Call& call, const TensorSpec& spec, PerTensor parameters);
 

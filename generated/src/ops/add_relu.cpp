@@ -47,6 +47,12 @@ at::Tensor ops::add_relu_out(
   return op.call(a, b, scale, zero_point, out);
 }
 
+at::Tensor ops::add_relu_(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  static const auto op = opsmith::find<decltype(ops::add_relu_)>("qops::add_relu_", "");
+  return op.call(a, b, scale, zero_point);
+}
+
 at::Tensor ops::add_relu_plain(
     const at::Tensor& a,
     double a_scale,
@@ -159,6 +165,49 @@ at::Tensor add_relu_out_Meta(
       {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
   output.finish();
   return out;
+}
+
+at::Tensor add_relu__QuantizedCPU(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::add_relu_", "a", a, "b", b);
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::add_relu(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"a", a, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::add_relu_cpu(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return a;
+}
+
+at::Tensor add_relu__Meta(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::add_relu_", "a", a, "b", b);
+  call.check_same_device();
+  opsmith::split_quantized(call, "a", a);
+  opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::add_relu(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"a", a, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  output.finish();
+  return a;
 }
 
 at::Tensor add_relu_plain_CPU(
@@ -281,7 +330,23 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "add_relu.out",
       {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add_relu.plain_out takes them.");
+      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add_relu.plain_out takes them.",
+      opsmith::QuantizedOut::kFollowsInputs);
+
+  opsmith::define(
+      m,
+      "add_relu_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)",
+      {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
+  m.impl("add_relu_", c10::DispatchKey::QuantizedCPU, &add_relu__QuantizedCPU);
+  m.impl("add_relu_", c10::DispatchKey::Meta, &add_relu__Meta);
+  m.impl("add_relu_", c10::DispatchKey::QuantizedMeta, &add_relu__Meta);
+  opsmith::raise_in_backward(m, "add_relu_");
+  opsmith::bump_versions(m, "add_relu_");
+  opsmith::refuse(
+      m,
+      "add_relu_",
+      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
+      "It has kernels for: QuantizedCPU.");
 
   opsmith::define(
       m,
@@ -308,7 +373,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "add_relu.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU.",
+      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);
 }

@@ -153,7 +153,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "dequantize.out",
       {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as dequantize.plain_out takes them.");
+      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as dequantize.plain_out takes them.",
+      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
       m, "dequantize.plain(Tensor self, float self_scale, int self_zero_point) -> Tensor", {});
@@ -178,7 +179,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "dequantize.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU.",
+      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);
 }

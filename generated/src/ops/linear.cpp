@@ -321,7 +321,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "linear.out",
       {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `input` with `input_scale` and `input_zero_point`, as linear.plain_out takes them.");
+      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `input` with `input_scale` and `input_zero_point`, as linear.plain_out takes them.",
+      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
       m,
@@ -348,7 +349,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "linear.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU.",
+      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);
 }

@@ -198,7 +198,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "linear_dynamic.out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU.",
+      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);
 }

@@ -184,7 +184,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "linear_dynamic_fp16.out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU.",
+      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);
 }

@@ -9,6 +9,7 @@
 #include <torch/csrc/Exceptions.h>
 
 #include "opsmith/binding.h"
+#include "opsmith/rule_tensors.h"
 #include "readers.h"
 
 namespace opsmith {
@@ -161,10 +162,21 @@ py::object constant(std::string_view type, int64_t number) {
   return py::module_::import("torch").attr(scheme.c_str());
 }
 
+c10::SymInt dynamic_size(const at::Tensor& fake, int64_t min, int64_t max) {
+  const py::gil_scoped_acquire acquire;
+  const py::object context =
+      py::module_::import("torch._library.fake_impl")
+          .attr("FakeImplCtx")(py::cast(fake).attr("fake_mode"), py::none());
+  const py::object bound = max == INT64_MAX ? py::none() : py::cast(max);
+  return context.attr("new_dynamic_size")(py::arg("min") = min, py::arg("max") = bound)
+      .cast<c10::SymInt>();
+}
+
 }  // namespace
 }  // namespace opsmith
 
 PYBIND11_MODULE(_C, module) {
+  opsmith::rule::make_dynamic_size = opsmith::dynamic_size;
   module.def("__constant__", &opsmith::constant);
   for (const opsmith::Binding& binding : opsmith::bindings()) {
     module.def(binding.function, [overloads = opsmith::overloads_of(binding)](

@@ -90,6 +90,8 @@ class _Type:
             return [self.items[0].convert(item) for item in values]
         if self.kind == "TupleType":
             return tuple(value)
+        if self.kind == "NumberType" and isinstance(value, torch.Tensor):
+            return value.item()
         if self.kind == "DeviceObjType" and isinstance(value, str):
             return torch.device(value)
         return value

@@ -238,6 +238,39 @@ TensorSpec empty_like(const at::Tensor& like, at::ScalarType dtype, at::Device d
   return empty(shape(like), dtype, device, like.suggest_memory_format());
 }
 
+TensorSpec empty_broadcast(const List<at::Tensor>& tensors) {
+  const at::Tensor* leader = &tensors[0];
+  if (tensors.size() == 1) {
+    return empty_like(*leader, dtype(*leader), device(*leader),
+                      at::MemoryFormat::Preserve);
+  }
+  List<Int> sizes = shape(*leader);
+  for (const at::Tensor& tensor : at::TensorList(tensors).slice(1)) {
+    sizes = broadcast(sizes, shape(tensor));
+    leader = tensor.dim() > leader->dim() ? &tensor : leader;
+  }
+  return empty(std::move(sizes), dtype(*leader), device(*leader),
+               leader->suggest_memory_format());
+}
+
+SizeMaker make_dynamic_size = nullptr;
+
+Int new_dynamic_size(const at::Tensor& tensor, const Int& min, const Int& max) {
+  if (!tensor.is_meta()) {
+    return min;
+  }
+  if (!make_dynamic_size || !tensor.key_set().has(c10::DispatchKey::Python)) {
+    fail(Error::NotImplementedError,
+         "the size of the result depends on data, which a meta tensor does not have");
+  }
+  // A bound that is itself symbolic would be specialised, so it is left out.
+  const Int size = make_dynamic_size(tensor, min.maybe_as_int().value_or(0),
+                                     max.maybe_as_int().value_or(INT64_MAX));
+  check(size.sym_ge(min), [] { return "a dynamic size is below its minimum"; });
+  check(size.sym_le(max), [] { return "a dynamic size is above its maximum"; });
+  return size;
+}
+
 Str text(const Int& value) { return c10::str(value); }
 
 Str text(const Float& value) {

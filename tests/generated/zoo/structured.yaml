@@ -13,7 +13,8 @@
 - func: reverse.pair(Tensor self, int[2] sizes, SymInt[2]? more=None) -> (Tensor first, Tensor second)
   meta: |
     last = sizes[1] if more is None else more[1]
-    return self.new_empty(sizes[0]), self.new_empty(last, dtype=torch.int64)
+    outputs = self.new_empty(sizes[0]), self.new_empty(last, dtype=torch.int64)
+    return outputs
   autogen: reverse.pair_out
   dispatch:
     CPU: reverse_pair
@@ -61,5 +62,6 @@
 - func: shift.channels(Tensor self, Tensor scales, Tensor zero_points, int axis) -> Tensor
   meta: return torch.empty_like(self, dtype=torch.qint8)
   quantizer: per_channel(scales, zero_points, axis)
+  autogen: shift.channels_out
   dispatch:
     CPU: shift_channels

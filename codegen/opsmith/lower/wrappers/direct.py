@@ -11,6 +11,7 @@ from opsmith.lower.wrappers.common import (
     signature_of,
 )
 from opsmith.model import DispatchKey, Kernel, Operator
+from opsmith.schema.names import cpp_function
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class Direct(Wrapper):
     callee: str
     arguments: str
     checks_result: bool
+    rule: str = ""
+    """The meta function to run first, for its checks."""
+    rule_arguments: str = ""
 
 
 def direct(
@@ -45,4 +49,6 @@ def direct(
         signatures.kernel_reference(kernel),
         ", ".join(pass_on(schema.arguments, variables.of, symbolic=symbolic)),
         checks_result,
+        f"meta::{cpp_function(schema.name)}" if operator.rule else "",
+        ", ".join(pass_on(schema.arguments, variables.of)),
     )

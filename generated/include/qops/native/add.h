@@ -6,15 +6,19 @@
 
 namespace qops::meta {
 
-// For add (meta function, from its rule).
+// For qops::add (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec add(
     const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+
+// For qops::add.Scalar (meta function). Generated.
+OPSMITH_HANDWRITTEN opsmith::TensorSpec add_Scalar(
+    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point);
 
 }  // namespace qops::meta
 
 namespace qops::native {
 
-// For add (QuantizedCPU).
+// For qops::add (QuantizedCPU).
 OPSMITH_HANDWRITTEN void add_cpu(
     const at::Tensor& a,
     double a_scale,
@@ -22,6 +26,16 @@ OPSMITH_HANDWRITTEN void add_cpu(
     const at::Tensor& b,
     double b_scale,
     int64_t b_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out);
+
+// For qops::add.Scalar (QuantizedCPU). Generated.
+OPSMITH_HANDWRITTEN void add_Scalar_pointwise_cpu(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Scalar& b,
     double scale,
     int64_t zero_point,
     const at::Tensor& out);

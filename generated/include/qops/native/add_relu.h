@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For add_relu (meta function, from its rule).
+// For qops::add_relu (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec add_relu(
     const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
 
@@ -14,7 +14,7 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec add_relu(
 
 namespace qops::native {
 
-// For add_relu (QuantizedCPU).
+// For qops::add_relu (QuantizedCPU).
 OPSMITH_HANDWRITTEN void add_relu_cpu(
     const at::Tensor& a,
     double a_scale,

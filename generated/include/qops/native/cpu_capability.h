@@ -6,7 +6,7 @@
 
 namespace qops::native {
 
-// For cpu_capability (CompositeExplicitAutograd).
+// For qops::cpu_capability (CompositeExplicitAutograd).
 OPSMITH_HANDWRITTEN std::string cpu_capability();
 
 }  // namespace qops::native

@@ -6,14 +6,14 @@
 
 namespace qops::meta {
 
-// For dequantize (meta function, from its rule).
+// For qops::dequantize (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec dequantize(const at::Tensor& self);
 
 }  // namespace qops::meta
 
 namespace qops::native {
 
-// For dequantize (QuantizedCPU).
+// For qops::dequantize (QuantizedCPU).
 OPSMITH_HANDWRITTEN void dequantize_cpu(
     const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out);
 

@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For linear (meta function, from its rule).
+// For qops::linear (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec linear(
     const at::Tensor& input, const at::Tensor& packed_weight, double scale, int64_t zero_point);
 
@@ -14,7 +14,7 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec linear(
 
 namespace qops::native {
 
-// For linear (QuantizedCPU).
+// For qops::linear (QuantizedCPU).
 OPSMITH_HANDWRITTEN void linear_cpu(
     const at::Tensor& input,
     double input_scale,

@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For linear_dynamic (meta function, from its rule).
+// For qops::linear_dynamic (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_dynamic(
     const at::Tensor& input, const at::Tensor& packed_weight, bool reduce_range);
 
@@ -14,7 +14,7 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_dynamic(
 
 namespace qops::native {
 
-// For linear_dynamic (CPU).
+// For qops::linear_dynamic (CPU).
 OPSMITH_HANDWRITTEN void linear_dynamic_cpu(
     const at::Tensor& input,
     const at::Tensor& packed_weight,

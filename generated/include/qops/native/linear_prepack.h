@@ -6,11 +6,11 @@
 
 namespace qops::meta {
 
-// For linear_prepack (meta function, from its rule).
+// For qops::linear_prepack (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack(
     const at::Tensor& weight, const std::optional<at::Tensor>& bias);
 
-// For linear_prepack.plain (meta function, from its rule).
+// For qops::linear_prepack.plain (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_plain(
     const at::Tensor& weight,
     const at::Tensor& scales,
@@ -21,15 +21,15 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_plain(
 
 namespace qops::native {
 
-// For linear_prepack (CPU).
+// For qops::linear_prepack (CPU).
 OPSMITH_HANDWRITTEN void linear_prepack_float_cpu(
     const at::Tensor& weight, const std::optional<at::Tensor>& bias, const at::Tensor& out);
 
-// For linear_prepack (QuantizedCPU).
+// For qops::linear_prepack (QuantizedCPU).
 OPSMITH_HANDWRITTEN void linear_prepack_quantized_cpu(
     const at::Tensor& weight, const std::optional<at::Tensor>& bias, const at::Tensor& out);
 
-// For linear_prepack.plain (CPU).
+// For qops::linear_prepack.plain (CPU).
 OPSMITH_HANDWRITTEN void linear_prepack_plain_cpu(
     const at::Tensor& weight,
     const at::Tensor& scales,

@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For linear_prepack_fp16 (meta function, from its rule).
+// For qops::linear_prepack_fp16 (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_fp16(
     const at::Tensor& weight, const std::optional<at::Tensor>& bias);
 
@@ -14,7 +14,7 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_fp16(
 
 namespace qops::native {
 
-// For linear_prepack_fp16 (CPU).
+// For qops::linear_prepack_fp16 (CPU).
 OPSMITH_HANDWRITTEN void linear_prepack_fp16_cpu(
     const at::Tensor& weight, const std::optional<at::Tensor>& bias, const at::Tensor& out);
 

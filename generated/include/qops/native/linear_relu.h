@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For linear_relu (meta function, from its rule).
+// For qops::linear_relu (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_relu(
     const at::Tensor& input, const at::Tensor& packed_weight, double scale, int64_t zero_point);
 
@@ -14,7 +14,7 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_relu(
 
 namespace qops::native {
 
-// For linear_relu (QuantizedCPU).
+// For qops::linear_relu (QuantizedCPU).
 OPSMITH_HANDWRITTEN void linear_relu_cpu(
     const at::Tensor& input,
     double input_scale,

@@ -6,7 +6,7 @@
 
 namespace qops::native {
 
-// For linear_unpack (CPU).
+// For qops::linear_unpack (CPU).
 OPSMITH_HANDWRITTEN std::tuple<at::Tensor, std::optional<at::Tensor>> linear_unpack_cpu(
     const at::Tensor& packed_weight);
 

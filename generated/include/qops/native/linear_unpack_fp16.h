@@ -6,7 +6,7 @@
 
 namespace qops::native {
 
-// For linear_unpack_fp16 (CPU).
+// For qops::linear_unpack_fp16 (CPU).
 OPSMITH_HANDWRITTEN std::tuple<at::Tensor, std::optional<at::Tensor>> linear_unpack_fp16_cpu(
     const at::Tensor& packed_weight);
 

@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For linear_unpack_plain (meta function, from its rule).
+// For qops::linear_unpack_plain (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<
     opsmith::TensorSpec,
     opsmith::TensorSpec,
@@ -18,7 +18,7 @@ OPSMITH_HANDWRITTEN std::tuple<
 
 namespace qops::native {
 
-// For linear_unpack_plain (CPU).
+// For qops::linear_unpack_plain (CPU).
 OPSMITH_HANDWRITTEN void linear_unpack_plain_cpu(
     const at::Tensor& packed_weight,
     const at::Tensor& weight,

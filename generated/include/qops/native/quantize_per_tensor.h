@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For quantize_per_tensor (meta function, from its rule).
+// For qops::quantize_per_tensor (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec quantize_per_tensor(
     const at::Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype);
 
@@ -14,7 +14,7 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec quantize_per_tensor(
 
 namespace qops::native {
 
-// For quantize_per_tensor (CPU).
+// For qops::quantize_per_tensor (CPU).
 OPSMITH_HANDWRITTEN void quantize_per_tensor_cpu(
     const at::Tensor& self,
     double scale,

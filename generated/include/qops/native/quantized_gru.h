@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For quantized_gru.tensor (meta function, from its rule).
+// For qops::quantized_gru.tensor (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_gru_tensor(
     const at::Tensor& input,
     const at::Tensor& hx,
@@ -19,7 +19,7 @@ OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantiz
     bool batch_first,
     bool reduce_range);
 
-// For quantized_gru.data (meta function, from its rule).
+// For qops::quantized_gru.data (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_gru_data(
     const at::Tensor& data,
     const at::Tensor& batch_sizes,
@@ -36,7 +36,7 @@ OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantiz
 
 namespace qops::native {
 
-// For quantized_gru.tensor (CPU).
+// For qops::quantized_gru.tensor (CPU).
 OPSMITH_HANDWRITTEN void quantized_gru_cpu(
     const at::Tensor& input,
     const at::Tensor& hx,
@@ -51,7 +51,7 @@ OPSMITH_HANDWRITTEN void quantized_gru_cpu(
     const at::Tensor& output,
     const at::Tensor& h_n);
 
-// For quantized_gru.data (CPU).
+// For qops::quantized_gru.data (CPU).
 OPSMITH_HANDWRITTEN void quantized_gru_data_cpu(
     const at::Tensor& data,
     const at::Tensor& batch_sizes,

@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For quantized_gru_cell (meta function, from its rule).
+// For qops::quantized_gru_cell (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec quantized_gru_cell(
     const at::Tensor& input,
     const at::Tensor& hx,
@@ -18,7 +18,7 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec quantized_gru_cell(
 
 namespace qops::native {
 
-// For quantized_gru_cell (CPU).
+// For qops::quantized_gru_cell (CPU).
 OPSMITH_HANDWRITTEN void quantized_gru_cell_cpu(
     const at::Tensor& input,
     const at::Tensor& hx,

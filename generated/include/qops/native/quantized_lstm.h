@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For quantized_lstm.tensor (meta function, from its rule).
+// For qops::quantized_lstm.tensor (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<
     opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> quantized_lstm_tensor(
     const at::Tensor& input,
@@ -20,7 +20,7 @@ OPSMITH_HANDWRITTEN std::tuple<
     bool batch_first,
     bool reduce_range);
 
-// For quantized_lstm.data (meta function, from its rule).
+// For qops::quantized_lstm.data (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<
     opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> quantized_lstm_data(
     const at::Tensor& data,
@@ -38,7 +38,7 @@ OPSMITH_HANDWRITTEN std::tuple<
 
 namespace qops::native {
 
-// For quantized_lstm.tensor (CPU).
+// For qops::quantized_lstm.tensor (CPU).
 OPSMITH_HANDWRITTEN void quantized_lstm_cpu(
     const at::Tensor& input,
     at::TensorList hx,
@@ -54,7 +54,7 @@ OPSMITH_HANDWRITTEN void quantized_lstm_cpu(
     const at::Tensor& h_n,
     const at::Tensor& c_n);
 
-// For quantized_lstm.data (CPU).
+// For qops::quantized_lstm.data (CPU).
 OPSMITH_HANDWRITTEN void quantized_lstm_data_cpu(
     const at::Tensor& data,
     const at::Tensor& batch_sizes,

@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For quantized_lstm_cell (meta function, from its rule).
+// For qops::quantized_lstm_cell (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_lstm_cell(
     const at::Tensor& input,
     at::TensorList hx,
@@ -18,7 +18,7 @@ OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantiz
 
 namespace qops::native {
 
-// For quantized_lstm_cell (CPU).
+// For qops::quantized_lstm_cell (CPU).
 OPSMITH_HANDWRITTEN void quantized_lstm_cell_cpu(
     const at::Tensor& input,
     at::TensorList hx,

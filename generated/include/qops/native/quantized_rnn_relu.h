@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For quantized_rnn_relu.tensor (meta function, from its rule).
+// For qops::quantized_rnn_relu.tensor (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_rnn_relu_tensor(
     const at::Tensor& input,
     const at::Tensor& hx,
@@ -19,7 +19,7 @@ OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantiz
     bool batch_first,
     bool reduce_range);
 
-// For quantized_rnn_relu.data (meta function, from its rule).
+// For qops::quantized_rnn_relu.data (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_rnn_relu_data(
     const at::Tensor& data,
     const at::Tensor& batch_sizes,
@@ -36,7 +36,7 @@ OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantiz
 
 namespace qops::native {
 
-// For quantized_rnn_relu.tensor (CPU).
+// For qops::quantized_rnn_relu.tensor (CPU).
 OPSMITH_HANDWRITTEN void quantized_rnn_relu_cpu(
     const at::Tensor& input,
     const at::Tensor& hx,
@@ -51,7 +51,7 @@ OPSMITH_HANDWRITTEN void quantized_rnn_relu_cpu(
     const at::Tensor& output,
     const at::Tensor& h_n);
 
-// For quantized_rnn_relu.data (CPU).
+// For qops::quantized_rnn_relu.data (CPU).
 OPSMITH_HANDWRITTEN void quantized_rnn_relu_data_cpu(
     const at::Tensor& data,
     const at::Tensor& batch_sizes,

@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For quantized_rnn_relu_cell (meta function, from its rule).
+// For qops::quantized_rnn_relu_cell (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec quantized_rnn_relu_cell(
     const at::Tensor& input,
     const at::Tensor& hx,
@@ -18,7 +18,7 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec quantized_rnn_relu_cell(
 
 namespace qops::native {
 
-// For quantized_rnn_relu_cell (CPU).
+// For qops::quantized_rnn_relu_cell (CPU).
 OPSMITH_HANDWRITTEN void quantized_rnn_relu_cell_cpu(
     const at::Tensor& input,
     const at::Tensor& hx,

@@ -6,7 +6,7 @@
 
 namespace qops::meta {
 
-// For quantized_rnn_tanh.tensor (meta function, from its rule).
+// For qops::quantized_rnn_tanh.tensor (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_rnn_tanh_tensor(
     const at::Tensor& input,
     const at::Tensor& hx,
@@ -19,7 +19,7 @@ OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantiz
     bool batch_first,
     bool reduce_range);
 
-// For quantized_rnn_tanh.data (meta function, from its rule).
+// For qops::quantized_rnn_tanh.data (meta function). Generated.
 OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_rnn_tanh_data(
     const at::Tensor& data,
     const at::Tensor& batch_sizes,
@@ -36,7 +36,7 @@ OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantiz
 
 namespace qops::native {
 
-// For quantized_rnn_tanh.tensor (CPU).
+// For qops::quantized_rnn_tanh.tensor (CPU).
 OPSMITH_HANDWRITTEN void quantized_rnn_tanh_cpu(
     const at::Tensor& input,
     const at::Tensor& hx,
@@ -51,7 +51,7 @@ OPSMITH_HANDWRITTEN void quantized_rnn_tanh_cpu(
     const at::Tensor& output,
     const at::Tensor& h_n);
 
-// For quantized_rnn_tanh.data (CPU).
+// For qops::quantized_rnn_tanh.data (CPU).
 OPSMITH_HANDWRITTEN void quantized_rnn_tanh_data_cpu(
     const at::Tensor& data,
     const at::Tensor& batch_sizes,

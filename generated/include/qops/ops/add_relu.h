@@ -23,6 +23,12 @@ OPSMITH_API at::Tensor add_relu_out(
     int64_t zero_point,
     const at::Tensor& out);
 
+// qops::add_relu_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)
+//
+// Like `add`, with negative sums replaced by zero.
+OPSMITH_API at::Tensor add_relu_(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+
 // qops::add_relu.plain(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int
 // b_zero_point, float scale, int zero_point) -> Tensor
 //

@@ -32,9 +32,14 @@ void bump_versions(torch::Library& library, const char* name);
 // Lets the arguments `dtype`, `layout` and `device` choose the backend.
 void select_backend(torch::Library& library, const char* name);
 
+// A quantized `out` alone takes a call to a quantized key. A structured operator can
+// hand it on to the kernel that its functional form would have run.
+enum class QuantizedOut { kRefused, kFollowsInputs };
+
 // Answers calls at `keys` with `help`, in place of torch's page-long error.
 void refuse(torch::Library& library, const char* name,
-            std::initializer_list<c10::DispatchKey> keys, const char* help);
+            std::initializer_list<c10::DispatchKey> keys, const char* help,
+            QuantizedOut out = QuantizedOut::kRefused);
 
 // Leaves the operators registered until the process ends. Removing them at exit makes
 // torch abort if two overloads differ only in name, as an old name and its new one do.

@@ -42,4 +42,28 @@ TensorSpec empty_strided(List<Int> sizes, List<Int> strides, at::ScalarType dtyp
 TensorSpec empty_like(const at::Tensor& like, at::ScalarType dtype, at::Device device,
                       at::MemoryFormat memory_format);
 
+// For tensors of one dtype. The layout follows the first that has the result's rank.
+TensorSpec empty_broadcast(const List<at::Tensor>& tensors);
+
+// Outputs that a helper or a variable holds together, as the tuple that a rule returns.
+struct Spread {
+  TensorSpecs specs;
+
+  template <class... Specs>
+  operator std::tuple<Specs...>() const {
+    const TensorSpecs all = unpack(specs, Int(sizeof...(Specs)));
+    size_t next = 0;
+    return {Specs(all[next++])...};
+  }
+};
+
+inline Spread spread(TensorSpecs specs) { return {std::move(specs)}; }
+
+// A size that depends on the data. Only Python can make one for a fake tensor, so the
+// bindings set this hook. On real tensors the size is not known yet, and reads as
+// `min`.
+using SizeMaker = Int (*)(const at::Tensor& fake, int64_t min, int64_t max);
+extern SizeMaker make_dynamic_size;
+Int new_dynamic_size(const at::Tensor& tensor, const Int& min, const Int& max);
+
 }  // namespace opsmith::rule

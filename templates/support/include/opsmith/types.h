@@ -34,6 +34,8 @@ struct TensorSpec {
   std::optional<c10::SymDimVector> strides = std::nullopt;
 };
 
+using TensorSpecs = c10::SmallVector<TensorSpec, c10::kDimVectorStaticSize>;
+
 // An output with the dtype and device of `like`.
 inline TensorSpec new_empty(
     const at::Tensor& like, c10::SymIntArrayRef sizes,

@@ -1,12 +1,15 @@
 // Reads a tensor of any strides in the order of a dense output's memory, so that
-// kernels only ever see contiguous runs.
+// kernels only ever see contiguous runs. Free of torch.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <span>
 
-namespace qops::kernels {
+namespace opsmith {
+
+// A run is long enough to hide the cost of a call, and fits the first-level cache.
+constexpr int64_t kRun = 2048;
 
 struct Geometry {
   std::span<const int64_t> sizes;
@@ -34,6 +37,8 @@ class StridedInput {
  public:
   StridedInput(const T* data, Geometry input, Geometry output)
       : data_(data), walk_(input, output) {}
+
+  bool is_contiguous() const { return walk_.rank == 1 && walk_.steps[0].stride == 1; }
 
   // The inputs for `count` outputs from `first` on: in place if they are contiguous,
   // and otherwise gathered into `scratch`.
@@ -97,12 +102,10 @@ struct Scratch {
 template <class Run, class... T>
 void for_each_run(int64_t begin, int64_t end, const Run& run,
                   const StridedInput<T>&... inputs) {
-  // Long enough to hide the cost of a call, short enough for the first-level cache.
-  constexpr int64_t kRun = 2048;
   for (int64_t first = begin; first < end; first += kRun) {
     const int64_t count = std::min(kRun, end - first);
     run(first, count, inputs.read(first, count, Scratch<T, kRun>().items)...);
   }
 }
 
-}  // namespace qops::kernels
+}  // namespace opsmith

@@ -1,6 +1,6 @@
-#include "kernels/strided.h"
+#include "opsmith/strided.h"
 
-namespace qops::kernels {
+namespace opsmith {
 
 Walk::Walk(Geometry input, Geometry output) {
   size_t order[kMaxRank];
@@ -28,4 +28,4 @@ Walk::Walk(Geometry input, Geometry output) {
   }
 }
 
-}  // namespace qops::kernels
+}  // namespace opsmith

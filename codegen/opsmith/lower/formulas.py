@@ -1,0 +1,133 @@
+"""The C++ back end for `pointwise:` formulas. `M` is one of opsmith/pointwise/'s."""
+
+from dataclasses import dataclass
+
+from opsmith.lower import signatures
+from opsmith.lower.literals import cpp_comment, cpp_literal, cpp_string
+from opsmith.lower.signatures import Signature, Variables
+from opsmith.model import Operator, Structure
+from opsmith.model.shape_rule import BOOL, Apply, Expression, Formula, Input, Literal
+from opsmith.schema.forms import with_parameters
+from opsmith.schema.names import cpp_function
+
+# Those that are not `M::name(operands)`.
+_SPELLINGS = {
+    "add": "({0} + {1})",
+    "subtract": "({0} - {1})",
+    "multiply": "({0} * {1})",
+    "divide": "({0} / {1})",
+    "negate": "(-{0})",
+    "int_to_float": "{0}",
+    "bool_to_int": "M::select({0}, M::constant(1), M::constant(0))",
+    "greater": "M::less({1}, {0})",
+    "greater_equal": "M::less_equal({1}, {0})",
+    "not_equal": "M::negation(M::equal({0}, {1}))",
+    "not": "M::negation({0})",
+    "and": "M::both({0}, {1})",
+    "or": "M::either({0}, {1})",
+    "choose": "M::select({0}, {1}, {2})",
+}
+
+
+@dataclass(frozen=True)
+class PointwiseKernel:
+    signature: Signature
+    variable: str
+    inputs: str
+    scalars: str
+    out: str
+    """The output with its scale and zero point."""
+
+
+@dataclass(frozen=True)
+class FormulaStruct:
+    name: str
+    comment: list[str]
+    tensor_count: int
+    scalar_count: int
+    bindings: list[tuple[str, str]]
+    """Each local of the element function, and its value."""
+    result: str
+    kernel: PointwiseKernel | None
+    """None when the entry names a CPU kernel of its own."""
+
+    @property
+    def has_vector_loop(self) -> bool:
+        return self.tensor_count > 1 and self.kernel is not None
+
+
+def lower_formula(
+    operator: Operator, structure: Structure, formula: Formula
+) -> FormulaStruct:
+    variables = Variables((), taken=("M", "tensors", "scalars"))
+    emitter = _Emitter(variables)
+    for array, names in (("tensors", formula.tensors), ("scalars", formula.scalars)):
+        for index, name in enumerate(names):
+            emitter.inputs[name] = emitter.bind(name, f"{array}[{index}]")
+    result = emitter.expression(formula.value)
+    return FormulaStruct(
+        f"{cpp_function(operator.name)}_formula",
+        cpp_comment(formula.source),
+        len(formula.tensors),
+        len(formula.scalars),
+        emitter.bindings,
+        result,
+        _kernel(operator, structure, formula),
+    )
+
+
+def _kernel(
+    operator: Operator, structure: Structure, formula: Formula
+) -> PointwiseKernel | None:
+    kernel = next((k for k in structure.kernels if k.is_generated), None)
+    if kernel is None:
+        return None
+    inputs = with_parameters(structure.inputs, structure.quantized)
+    variables = Variables(inputs)
+    names = variables.of
+
+    def operand(tensor: str, owner: str) -> str:
+        return f"{{{tensor}, {names[owner + 'scale']}, {names[owner + 'zero_point']}}}"
+
+    owner = "" if "scale" in names else f"{formula.tensors[0]}_"
+    return PointwiseKernel(
+        signatures.of_kernel(operator, kernel),
+        cpp_string(f"{operator.name.namespace.upper()}_ISA"),
+        ", ".join(operand(names[name], f"{name}_") for name in formula.tensors),
+        ", ".join(f"at::Scalar({names[name]}).toDouble()" for name in formula.scalars),
+        operand(variables.fresh(structure.output_names[0]), owner),
+    )
+
+
+class _Emitter:
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        self.inputs: dict[str, str] = {}
+        self.bindings: list[tuple[str, str]] = []
+
+    def bind(self, wanted: str, value: str) -> str:
+        self.bindings.append((name := self._variables.local(wanted), value))
+        return name
+
+    def expression(self, node: Expression) -> str:
+        match node:
+            case Input(type, name) if type == BOOL:
+                return f"M::less(M::constant(0), {self.inputs[name]})"
+            case Input(_, name):
+                return self.inputs[name]
+            case Literal(_, bool(truth)):
+                return f"M::less(M::constant(0), M::constant({int(truth)}))"
+            case Literal(_, number):
+                return f"M::constant({cpp_literal(number)})"
+            case Apply(_, "power", (base, Literal(_, int() | float() as exponent))):
+                factor = self.bind("base", self.expression(base))
+                return f"({' * '.join([factor] * int(exponent))})"
+            case Apply(type, "choose", (test, then, otherwise)) if type == BOOL:
+                test_, then_, otherwise_ = map(self.expression, (test, then, otherwise))
+                unless = f"M::both(M::negation({test_}), {otherwise_})"
+                return f"M::either(M::both({test_}, {then_}), {unless})"
+            case Apply(_, operation, operands):
+                given = [self.expression(operand) for operand in operands]
+                spelling = _SPELLINGS.get(operation, f"M::{operation}({{all}})")
+                return spelling.format(*given, all=", ".join(given))
+        raise AssertionError(f"the checker let {node} into a formula")

@@ -1,0 +1,51 @@
+"""The kernels and meta functions that operators call."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from opsmith.lower import signatures
+from opsmith.lower.signatures import Signature
+from opsmith.model import Operator
+
+
+@dataclass(frozen=True)
+class Prototype:
+    namespace: str
+    signature: Signature
+    is_generated: bool
+    operator: str
+    """The first that it serves."""
+    purpose: str
+    """The operators that it serves, each with its dispatch key."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.namespace}::{self.signature.name}"
+
+    @property
+    def declaration(self) -> str:
+        return f"{self.signature.returns} {self.name}({self.signature.parameters})"
+
+
+def prototypes(operators: Iterable[Operator]) -> list[Prototype]:
+    uses: dict[tuple[str, Signature, bool], list[tuple[str, str]]] = {}
+    for operator in operators:
+        for function, role in _functions(operator):
+            uses.setdefault(function, []).append((str(operator.name), role))
+    return [
+        Prototype(
+            *key, served[0][0], ", ".join(f"{name} ({role})" for name, role in served)
+        )
+        for key, served in uses.items()
+    ]
+
+
+def _functions(operator: Operator) -> Iterator[tuple[tuple[str, Signature, bool], str]]:
+    namespace, structure = operator.name.namespace, operator.owned_structure
+    if meta := signatures.of_meta(operator):
+        is_generated = structure is None or structure.rule is not None
+        yield (f"{namespace}::meta", meta, is_generated), "meta function"
+    for kernel in operator.declared_kernels:
+        inner = signatures.kernel_namespace(kernel, namespace)
+        signature = signatures.of_kernel(operator, kernel)
+        yield (inner, signature, kernel.is_generated), kernel.key.name

@@ -1,0 +1,64 @@
+"""The reference pages, one for each family of operators."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opsmith.lower.literals import printable
+from opsmith.lower.python import usage
+from opsmith.model import Operator
+
+_CODE_OR_MARKUP = re.compile(r"(?<![`\\])`[^`\n|]+`(?!`)|([\\`*_\[\]<>#|&~])")
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    code: list[str]
+    paragraphs: list[str]
+
+
+@dataclass(frozen=True)
+class Page:
+    name: str
+    title: str
+    summary: str
+    sections: list[Section]
+
+
+def _markdown(text: str) -> str:
+    """Prose stays prose: of Markdown, only `code` and lists keep their meaning."""
+    escaped = _CODE_OR_MARKUP.sub(lambda m: "\\" * bool(m[1]) + m[0], printable(text))
+    return re.sub(r"(?m)^(\s*)([-=]+\s*)$", r"\1\\\2", escaped)
+
+
+def lower_page(name: str, operators: Sequence[Operator]) -> Page:
+    first_doc = next((operator.doc for operator in operators if operator.doc), "")
+    summary = " ".join(first_doc.partition("\n\n")[0].split())
+    earlier = [None, *operators]
+    sections = list(map(_section, operators, earlier))
+    return Page(name, _markdown(name), _markdown(summary), sections)
+
+
+def _section(operator: Operator, previous: Operator | None) -> Section:
+    paragraphs = []
+    if operator.deprecated:
+        paragraphs.append(f"**Deprecated.** {_markdown(operator.deprecated)}")
+    if operator.doc and (previous is None or previous.doc != operator.doc):
+        paragraphs.append(_markdown(operator.doc))
+    facts = []
+    module = f"{operator.python_module}." if operator.python_module else ""
+    if operator.is_function:
+        facts.append(("Function", module + usage(operator, as_method=False)))
+    if operator.is_method:
+        facts.append(("Method", usage(operator, as_method=True)))
+    if (structure := operator.owned_structure) and structure.formula:
+        facts.append(("Formula", structure.formula.source))
+    if operator.derivation:
+        facts.append(("Calls", operator.derivation.source.name.local))
+    else:
+        facts.append(("Kernels", ", ".join(map(str, operator.dispatch_keys)) or "none"))
+    # Indented code has no closing mark for a string default to imitate.
+    code = [f"{label}: {printable(value)}" for label, value in facts]
+    title = _markdown(operator.name.local)
+    return Section(title, [printable(str(operator.schema)), "", *code], paragraphs)

@@ -1,0 +1,187 @@
+// One 8-bit input becomes a table. Several take a float32 vector loop when its error is
+// sure to be small, and everything else is evaluated in float64.
+#include <cstdlib>
+#include <numeric>
+
+#include "opsmith/elementwise.h"
+#include "opsmith/pointwise/kernel.h"
+#include "opsmith/pointwise/table.h"
+
+namespace opsmith::pointwise {
+namespace {
+
+// With the half of a code that rounding takes, this stays under 0.52.
+constexpr double kMostError = 0.015;
+
+template <class T>
+using Few = c10::SmallVector<T, 4>;
+
+struct Job {
+  const Compiled& formula;
+  bool use_avx2;
+  c10::ArrayRef<Operand> inputs;
+  c10::ArrayRef<double> scalars;
+  const Operand& out;
+};
+
+template <class Code>
+void run_exactly(const Job& job, const Code* const* inputs, Code* out, int64_t count) {
+  constexpr int64_t kBlock = 256;
+  constexpr double kLowest = std::numeric_limits<Code>::min();
+  constexpr double kHighest = std::numeric_limits<Code>::max();
+  Few<Scratch<double, kBlock>> blocks(job.inputs.size());
+  Few<double*> columns;
+  for (auto& block : blocks) {
+    columns.push_back(block.items);
+  }
+  const double inverse = 1 / job.out.scale, zero_point = job.out.zero_point;
+  for (int64_t first = 0; first < count; first += kBlock) {
+    const int64_t length = std::min(kBlock, count - first);
+    for (size_t t = 0; t < columns.size(); ++t) {
+      const double origin = job.inputs[t].zero_point, scale = job.inputs[t].scale;
+      std::transform(inputs[t] + first, inputs[t] + first + length, columns[t],
+                     [=](Code code) { return (code - origin) * scale; });
+    }
+    job.formula.exact(columns.data(), job.scalars.data(), length);
+    std::transform(columns[0], columns[0] + length, out + first, [=](double real) {
+      const double steps = std::clamp(real == real ? real * inverse : 0.0,
+                                      kLowest - zero_point, kHighest - zero_point);
+      // Adding this rounds to a whole number, ties to even, without a call to rint.
+      return static_cast<Code>((steps + 0x1.8p52) - 0x1.8p52 + zero_point);
+    });
+  }
+}
+
+// Calls `kernel(inputs, out, count)` on contiguous runs, on several threads.
+template <class Code, class Kernel>
+void for_all(const Job& job, int64_t grain, const Kernel& kernel) {
+  const at::Tensor& out = job.out.codes;
+  Few<StridedInput<Code>> readers;
+  for (const Operand& input : job.inputs) {
+    readers.emplace_back(input.codes.const_data_ptr<Code>(), geometry(input.codes),
+                         geometry(out));
+  }
+  const bool is_contiguous =
+      std::ranges::all_of(readers, &StridedInput<Code>::is_contiguous);
+  Code* const results = out.mutable_data_ptr<Code>();
+  at::parallel_for(0, out.numel(), grain, [&](int64_t begin, int64_t end) {
+    Few<Scratch<Code, kRun>> scratch(readers.size());
+    Few<const Code*> pieces(readers.size());
+    const int64_t step = is_contiguous ? end - begin : kRun;
+    for (int64_t first = begin; first < end; first += step) {
+      const int64_t count = std::min(step, end - first);
+      for (size_t t = 0; t < readers.size(); ++t) {
+        pieces[t] = readers[t].read(first, count, scratch[t].items);
+      }
+      kernel(pieces.data(), results + first, count);
+    }
+  });
+}
+
+std::optional<Clamp> as_clamp(const Table& table, uint8_t flip) {
+  const auto ordered = [&](int code) -> uint8_t {
+    return table.entries[code ^ flip] ^ flip;
+  };
+  const Clamp clamp{flip, ordered(0), ordered(255)};
+  for (int code = 0; code < 256; ++code) {
+    if (ordered(code) != std::min<int>(std::max<int>(code, clamp.low), clamp.high)) {
+      return std::nullopt;
+    }
+  }
+  return clamp;
+}
+
+template <class Code>
+void run_table(const Job& job) {
+  Table table;
+  std::iota(std::begin(table.entries), std::end(table.entries), 0);
+  Code* const entries = reinterpret_cast<Code*>(table.entries);
+  run_exactly<Code>(job, &entries, entries, 256);
+  const auto clamp = as_clamp(table, std::is_signed_v<Code> ? 0x80 : 0);
+  const int64_t grain = clamp ? 4 * kGrain : kGrain;
+  for_all<Code>(job, grain, [&](const Code* const* inputs, Code* codes, int64_t count) {
+    const auto* in = reinterpret_cast<const uint8_t*>(inputs[0]);
+    auto* out = reinterpret_cast<uint8_t*>(codes);
+    if (!job.use_avx2) {
+      std::transform(in, in + count, out,
+                     [&](uint8_t code) { return table.entries[code]; });
+    } else if (clamp) {
+      clamp_avx2(*clamp, in, out, count);
+    } else {
+      look_up_avx2(table, in, out, count);
+    }
+  });
+}
+
+template <class Code>
+bool is_single_enough(const Job& job) {
+  const Bounds codes{std::numeric_limits<Code>::min(), std::numeric_limits<Code>::max(),
+                     0};
+  Few<Bounds> tensors, scalars;
+  for (const Operand& input : job.inputs) {
+    const Bounds steps{codes.low - input.zero_point, codes.high - input.zero_point, 0};
+    tensors.push_back(steps * Estimate::constant(input.scale));
+  }
+  for (const double scalar : job.scalars) {
+    scalars.push_back(Estimate::constant(scalar));
+  }
+  const Bounds real = job.formula.estimate(tensors.data(), scalars.data());
+  // This also keeps the result below 2^22 codes, as the loops' rounding needs.
+  return (real * Estimate::constant(1 / job.out.scale)).error <= kMostError;
+}
+
+template <class Code>
+void run_single(const Job& job) {
+  Few<float> scales;
+  Few<int32_t> zero_points;
+  for (const Operand& input : job.inputs) {
+    scales.push_back(static_cast<float>(input.scale));
+    zero_points.push_back(static_cast<int32_t>(input.zero_point));
+  }
+  const auto& loops = std::get<Loops<Code>>(job.formula.loops);
+  const auto loop = job.use_avx2 ? loops.avx2 : loops.portable;
+  for_all<Code>(job, kGrain, [&](const Code* const* inputs, Code* out, int64_t count) {
+    loop({inputs, scales.data(), zero_points.data(), job.scalars.data(),
+          static_cast<float>(1 / job.out.scale),
+          static_cast<int32_t>(job.out.zero_point), out, count});
+  });
+}
+
+}  // namespace
+
+bool can_use_avx2(const char* variable) {
+  const char* forced = std::getenv(variable);
+  if (forced && std::string_view(forced) == "portable") {
+    return false;
+  }
+#if defined(__x86_64__)
+  return __builtin_cpu_supports("avx2");
+#else
+  return false;
+#endif
+}
+
+void run(const Compiled& formula, bool use_avx2, std::initializer_list<Operand> inputs,
+         std::initializer_list<double> scalars, const Operand& out) {
+  const Job job{formula, use_avx2, inputs, scalars, out};
+  if (out.codes.numel() == 0) {
+    return;
+  }
+  with_code_type(out.codes, [&]<class Code>() {
+    if constexpr (sizeof(Code) == 1) {
+      // Fewer elements than entries get the same codes sooner without the table.
+      if (inputs.size() == 1 && out.codes.numel() > 256) {
+        return run_table<Code>(job);
+      }
+      if (inputs.size() > 1 && is_single_enough<Code>(job)) {
+        return run_single<Code>(job);
+      }
+    }
+    for_all<Code>(job, kGrain / 8,
+                  [&](const Code* const* codes, Code* to, int64_t count) {
+                    run_exactly(job, codes, to, count);
+                  });
+  });
+}
+
+}  // namespace opsmith::pointwise

@@ -1,0 +1,470 @@
+# yaml-language-server: $schema=generated/native_functions.schema.json
+# Every qops operator. The keys are described in docs/yaml.md.
+
+- def: |
+    QUANTIZED = (torch.quint8, torch.qint8, torch.qint32)
+    PLAIN = (torch.uint8, torch.int8, torch.int32)
+
+    def empty_broadcast(a, b):
+        """The output of an elementwise operator on two tensors of one dtype."""
+        assert a.dtype == b.dtype, f"a is {a.dtype} but b is {b.dtype}"
+        shape = torch.broadcast_shapes(a.shape, b.shape)
+        # The layout follows the first input that has the result's rank.
+        leader = a if a.dim() == len(shape) else b
+        return a.new_empty(shape, memory_format=suggest_memory_format(leader))
+
+- func: quantize_per_tensor(Tensor self, float scale, int zero_point, ScalarType dtype) -> Tensor
+  doc: |
+    Quantizes a float32 tensor with one scale and zero point.
+
+    `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
+    int32 for the same codes in a plain one. Ties round to even, values out of range
+    saturate, and NaN becomes the zero point.
+  meta: |
+    assert self.dtype == torch.float32, f"self must be torch.float32, but is {self.dtype}"
+    assert dtype in QUANTIZED + PLAIN, f"dtype must be one of {QUANTIZED + PLAIN}, but is {dtype}"
+    return torch.empty_like(self, dtype=dtype)
+  quantizer: per_tensor(scale, zero_point)
+  autogen: quantize_per_tensor.out
+  dispatch:
+    CPU: quantize_per_tensor_cpu
+
+- func: dequantize(Tensor self) -> Tensor
+  doc: The float32 values of a quantized tensor, `(code - zero_point) * scale`.
+  meta: return torch.empty_like(self, dtype=torch.float32)
+  quantized: [self]
+  autogen: dequantize.out, dequantize.plain, dequantize.plain_out
+  dispatch:
+    QuantizedCPU: dequantize_cpu
+
+- func: add(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
+  doc: Adds two quantized tensors, which may broadcast, and requantizes the sum.
+  meta: return empty_broadcast(a, b)
+  quantized: [a, b]
+  quantizer: per_tensor(scale, zero_point)
+  autogen: add.out, add_, add.plain, add.plain_out
+  tags: pointwise
+  dispatch:
+    QuantizedCPU: add_cpu
+
+- func: add_relu(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
+  doc: Like `add`, with negative sums replaced by zero.
+  meta: return empty_broadcast(a, b)
+  quantized: [a, b]
+  quantizer: per_tensor(scale, zero_point)
+  autogen: add_relu.out, add_relu_, add_relu.plain, add_relu.plain_out
+  tags: pointwise
+  dispatch:
+    QuantizedCPU: add_relu_cpu
+
+- func: add.Scalar(Tensor a, Scalar b, float scale, int zero_point) -> Tensor
+  doc: Adds a number to a quantized tensor.
+  pointwise: a + b
+  autogen: add.Scalar_out, add_.Scalar, add.Scalar_plain, add.Scalar_plain_out
+
+- func: sub(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
+  doc: Subtracts one quantized tensor from another, with broadcasting.
+  pointwise: a - b
+  autogen: sub.out, sub_, sub.plain, sub.plain_out
+
+- func: mul(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
+  doc: Multiplies two quantized tensors, with broadcasting.
+  pointwise: a * b
+  autogen: mul.out, mul_, mul.plain, mul.plain_out
+
+- func: mul.Scalar(Tensor a, Scalar b, float scale, int zero_point) -> Tensor
+  doc: Multiplies a quantized tensor by a number.
+  pointwise: a * b
+  autogen: mul.Scalar_out, mul_.Scalar, mul.Scalar_plain, mul.Scalar_plain_out
+
+- func: relu(Tensor self, float scale, int zero_point) -> Tensor
+  doc: Replaces negative values by zero.
+  pointwise: max(self, 0)
+  autogen: relu.out, relu_, relu.plain, relu.plain_out
+
+- func: leaky_relu(Tensor self, float negative_slope, float scale, int zero_point) -> Tensor
+  doc: Multiplies negative values by `negative_slope`.
+  pointwise: self if self > 0 else self * negative_slope
+  autogen: leaky_relu.out, leaky_relu_, leaky_relu.plain, leaky_relu.plain_out
+
+- func: sigmoid(Tensor self, float scale, int zero_point) -> Tensor
+  doc: The logistic function.
+  pointwise: sigmoid(self)
+  autogen: sigmoid.out, sigmoid_, sigmoid.plain, sigmoid.plain_out
+
+- func: tanh(Tensor self, float scale, int zero_point) -> Tensor
+  doc: The hyperbolic tangent.
+  pointwise: tanh(self)
+  autogen: tanh.out, tanh_, tanh.plain, tanh.plain_out
+
+- func: hardswish(Tensor self, float scale, int zero_point) -> Tensor
+  doc: A piecewise polynomial that is close to `silu`.
+  pointwise: self * min(max(self + 3, 0), 6) / 6
+  autogen: hardswish.out, hardswish_, hardswish.plain, hardswish.plain_out
+
+- func: gelu(Tensor self, float scale, int zero_point) -> Tensor
+  doc: The Gaussian error linear unit, in its exact form.
+  pointwise: self * (1 + erf(self / sqrt(2))) / 2
+  autogen: gelu.out, gelu_, gelu.plain, gelu.plain_out
+
+- func: silu(Tensor self, float scale, int zero_point) -> Tensor
+  doc: The sigmoid linear unit, also called swish.
+  pointwise: self * sigmoid(self)
+  autogen: silu.out, silu_, silu.plain, silu.plain_out
+
+- func: cpu_capability() -> str
+  doc: |
+    The instruction set that the CPU kernels use: "avx2" or "portable".
+
+    The environment variable `QOPS_ISA` forces one.
+  dispatch:
+    CompositeExplicitAutograd: cpu_capability
+
+# Linear layers. docs/linear-and-recurrent.md describes packed weights.
+
+- def: |
+    # As in csrc/kernels/gemm/packed_weight.h. The dtype tells int8 weights from fp16.
+    PACKED_INT8 = torch.uint8
+    PACKED_FP16 = torch.int16
+    EXTRA_ROWS = 19
+    EXTRA_ROW_BYTES = 16
+
+    def empty_packed(weight, bias, dtype):
+        assert weight.dim() == 2, f"weight must have 2 dimensions, but has the shape {weight.shape}"
+        channels, depth = weight.shape
+        if bias is not None:
+            assert bias.dtype == torch.float32, f"bias must be torch.float32, but is {bias.dtype}"
+            assert bias.shape == (channels,), f"bias must have the shape {(channels,)}, but has {bias.shape}"
+        return weight.new_empty(channels + EXTRA_ROWS, depth + EXTRA_ROW_BYTES // dtype.itemsize, dtype=dtype)
+
+    def weight_shape(packed, name):
+        """The shape of the weight inside a packed tensor. Kernels check its header."""
+        assert packed.dim() == 2 and packed.dtype in (PACKED_INT8, PACKED_FP16), f"{name} is not a packed weight: it is {packed.dtype} of shape {packed.shape}"
+        channels = packed.size(0) - EXTRA_ROWS
+        depth = packed.size(1) - EXTRA_ROW_BYTES // packed.dtype.itemsize
+        assert channels >= 0 and depth >= 0, f"{name} is not a packed weight: its shape {packed.shape} is too small"
+        return channels, depth
+
+    def empty_rows(input, features):
+        return input.new_empty(input.shape[:-1] + (features,))
+
+    def empty_linear(input, packed_weight, packed_dtype):
+        channels, depth = weight_shape(packed_weight, "packed_weight")
+        packer = "linear_prepack" if packed_dtype == PACKED_INT8 else "linear_prepack_fp16"
+        assert packed_weight.dtype == packed_dtype, f"packed_weight must come from {packer}"
+        assert input.dim() >= 1, "input must have at least 1 dimension"
+        assert input.size(-1) == depth, f"input has {input.size(-1)} features, but packed_weight takes {depth}"
+        return empty_rows(input, channels)
+
+    def empty_static_linear(input, packed_weight):
+        assert input.dtype.itemsize == 1, f"input must hold 8-bit codes, but is {input.dtype}"
+        return empty_linear(input, packed_weight, PACKED_INT8)
+
+    def check_float(tensor, name):
+        assert tensor.dtype == torch.float32, f"{name} must be torch.float32, but is {tensor.dtype}"
+
+- func: linear_prepack(Tensor weight, Tensor? bias=None) -> Tensor
+  doc: |
+    Packs a weight of shape `(out_features, in_features)` and a float32 bias for the
+    int8 linear and recurrent operators.
+
+    A float32 weight is quantized symmetrically, with a scale for each output channel.
+    A qint8 weight keeps its codes, and may be per tensor or per channel on axis 0.
+  meta: |
+    assert weight.dtype in (torch.float32, torch.qint8), f"weight must be torch.float32 or torch.qint8, or torch.int8 followed by scales and zero_points, but is {weight.dtype}"
+    return empty_packed(weight, bias, PACKED_INT8)
+  dispatch:
+    CPU: linear_prepack_float_cpu
+    QuantizedCPU: linear_prepack_quantized_cpu
+
+- func: linear_prepack.plain(Tensor weight, Tensor scales, Tensor? zero_points, Tensor? bias=None) -> Tensor
+  doc: |
+    Packs int8 codes that stand for `(weight - zero_points) * scales`.
+
+    `scales` and `zero_points` hold one value, or one for each output channel.
+    `zero_points=None` means zero.
+  meta: |
+    assert weight.dtype == torch.int8, f"weight must be torch.int8 when scales are given, but is {weight.dtype}"
+    packed = empty_packed(weight, bias, PACKED_INT8)
+    assert scales.dtype.is_floating_point, f"scales must hold floats, but is {scales.dtype}"
+    assert scales.dim() <= 1 and (scales.numel() == weight.size(0) or scales.numel() == 1), f"scales must hold 1 or {weight.size(0)} values, but has the shape {scales.shape}"
+    if zero_points is not None:
+        assert zero_points.dtype in (torch.int8, torch.int16, torch.int32, torch.int64), f"zero_points must hold signed integers, but is {zero_points.dtype}"
+        assert zero_points.shape == scales.shape, f"zero_points must have the shape of scales, {scales.shape}, but has {zero_points.shape}"
+    return packed
+  dispatch:
+    CPU: linear_prepack_plain_cpu
+
+- func: linear_prepack_fp16(Tensor weight, Tensor? bias=None) -> Tensor
+  doc: |
+    Packs a weight as float16, with a float32 bias, for `linear_dynamic_fp16` and the
+    recurrent operators. Values beyond 65504 in magnitude are clamped, with a warning.
+  meta: |
+    assert weight.dtype in (torch.float32, torch.float16), f"weight must be torch.float32 or torch.float16, but is {weight.dtype}"
+    return empty_packed(weight, bias, PACKED_FP16)
+  dispatch:
+    CPU: linear_prepack_fp16_cpu
+
+- func: linear_unpack(Tensor packed_weight) -> (Tensor weight, Tensor? bias)
+  doc: |
+    The qint8 weight and the bias that `linear_prepack` packed.
+
+    It cannot be traced; `linear_unpack_plain` can.
+  dispatch:
+    CPU: linear_unpack_cpu
+
+- func: linear_unpack_fp16(Tensor packed_weight) -> (Tensor weight, Tensor? bias)
+  doc: |
+    The weight, as float32, and the bias that `linear_prepack_fp16` packed.
+
+    It cannot be traced; `linear_unpack_plain` can.
+  dispatch:
+    CPU: linear_unpack_fp16_cpu
+
+- func: linear_unpack_plain(Tensor packed_weight) -> (Tensor weight, Tensor scales, Tensor zero_points, Tensor bias)
+  doc: |
+    What any packed weight holds, as plain tensors.
+
+    `weight` is int8 or float16. The others have a value for each output channel:
+    float32 scales (ones for float16), int8 zero points, and a float32 bias (zeros if
+    none was packed).
+  meta: |
+    channels, depth = weight_shape(packed_weight, "packed_weight")
+    dtype = torch.int8 if packed_weight.dtype == PACKED_INT8 else torch.float16
+    return (
+        packed_weight.new_empty(channels, depth, dtype=dtype),
+        packed_weight.new_empty(channels, dtype=torch.float32),
+        packed_weight.new_empty(channels, dtype=torch.int8),
+        packed_weight.new_empty(channels, dtype=torch.float32),
+    )
+  dispatch:
+    CPU: linear_unpack_plain_cpu
+
+- func: linear(Tensor input, Tensor packed_weight, float scale, int zero_point) -> Tensor
+  doc: |
+    `input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
+
+    `packed_weight` comes from `linear_prepack`.
+  meta: return empty_static_linear(input, packed_weight)
+  quantized: [input]
+  quantizer: per_tensor(scale, zero_point)
+  autogen: linear.out, linear.plain, linear.plain_out
+  dispatch:
+    QuantizedCPU: linear_cpu
+
+- func: linear_relu(Tensor input, Tensor packed_weight, float scale, int zero_point) -> Tensor
+  doc: Like `linear`, with negative results replaced by zero.
+  meta: return empty_static_linear(input, packed_weight)
+  quantized: [input]
+  quantizer: per_tensor(scale, zero_point)
+  autogen: linear_relu.out, linear_relu.plain, linear_relu.plain_out
+  dispatch:
+    QuantizedCPU: linear_relu_cpu
+
+- func: linear_dynamic(Tensor input, Tensor packed_weight, bool reduce_range=True) -> Tensor
+  doc: |
+    `input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+
+    Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and to 8
+    without, which is more accurate and slower. A row that is not finite gives NaN.
+  meta: |
+    check_float(input, "input")
+    return empty_linear(input, packed_weight, PACKED_INT8)
+  autogen: linear_dynamic.out
+  dispatch:
+    CPU: linear_dynamic_cpu
+
+- func: linear_dynamic_fp16(Tensor input, Tensor packed_weight) -> Tensor
+  doc: |
+    `input @ weight.T + bias` in float32, with a weight from `linear_prepack_fp16`.
+  meta: |
+    check_float(input, "input")
+    return empty_linear(input, packed_weight, PACKED_FP16)
+  autogen: linear_dynamic_fp16.out
+  dispatch:
+    CPU: linear_dynamic_fp16_cpu
+
+# Recurrent layers and cells.
+
+- def: |
+    def check_rank(tensor, name, rank):
+        check_float(tensor, name)
+        assert tensor.dim() == rank, f"{name} must have {rank} dimensions, but has the shape {tensor.shape}"
+
+    def check_weight(packed, name, shape):
+        found = weight_shape(packed, name)
+        assert found == shape, f"{name} must hold a weight of shape {shape}, but holds one of {found}"
+
+    def state_sizes(w_hh, name, gates, is_projected):
+        """The sizes of the hidden state and of a gate, which differ only with a projection."""
+        channels, hidden = weight_shape(w_hh, name)
+        size = channels // gates if is_projected else hidden
+        check_weight(w_hh, name, (gates * size, hidden))
+        return hidden, size
+
+    def check_features(input, name, w_ih, weight_name):
+        _, depth = weight_shape(w_ih, weight_name)
+        assert input.size(-1) == depth, f"{name} has {input.size(-1)} features, but {weight_name} takes {depth}"
+
+    def empty_state(state, name, shape):
+        check_float(state, name)
+        assert state.shape == shape, f"{name} must have the shape {shape}, but has {state.shape}"
+        return state.new_empty(shape)
+
+    def check_two_states(hx):
+        assert len(hx) == 2, f"hx must hold 2 tensors, the hidden and the cell state, but holds {len(hx)}"
+
+    def check_layers(input, name, params, gates, num_layers, dropout, train, bidirectional):
+        """Returns the number of states, their two sizes, and the output's size."""
+        assert num_layers >= 1, f"num_layers must be at least 1, but is {num_layers}"
+        assert dropout == 0 or not train or num_layers == 1, "dropout is not supported when train is True"
+        directions = 2 if bidirectional else 1
+        states = num_layers * directions
+        is_projected = gates == 4 and len(params) == 3 * states
+        each = 3 if is_projected else 2
+        assert len(params) == each * states, f"params must hold {each * states} packed weights, w_ih and w_hh for each layer and direction, but holds {len(params)}"
+        hidden, size = state_sizes(params[1], "params[1]", gates, is_projected)
+        check_features(input, name, params[0], "params[0]")
+        for state in range(states):
+            first = each * state
+            features = input.size(-1) if state < directions else directions * hidden
+            check_weight(params[first], f"params[{first}]", (gates * size, features))
+            check_weight(params[first + 1], f"params[{first + 1}]", (gates * size, hidden))
+            if is_projected:
+                check_weight(params[first + 2], f"params[{first + 2}]", (hidden, size))
+        return states, hidden, size, directions * hidden
+
+    def padded_batch(input, batch_first):
+        check_rank(input, "input", 3)
+        return input.size(0 if batch_first else 1)
+
+    def packed_batch(data, batch_sizes, state, name):
+        """The kernel checks what `batch_sizes` holds."""
+        check_rank(data, "data", 2)
+        assert batch_sizes.dtype == torch.int64 and batch_sizes.dim() == 1, f"batch_sizes must be a vector of torch.int64, but is {batch_sizes.dtype} of shape {batch_sizes.shape}"
+        check_rank(state, name, 3)
+        return state.size(1)
+
+    def cell_shape(input, w_ih, w_hh, gates):
+        check_rank(input, "input", 2)
+        hidden, _ = state_sizes(w_hh, "w_hh", gates, False)
+        check_features(input, "input", w_ih, "w_ih")
+        check_weight(w_ih, "w_ih", (gates * hidden, input.size(1)))
+        return input.size(0), hidden
+
+- func: quantized_lstm.tensor(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first, *, bool reduce_range=True) -> (Tensor output, Tensor h_n, Tensor c_n)
+  doc: |
+    `torch.lstm` on padded float32 input, with packed int8 or fp16 weights.
+
+    `params` holds `w_ih`, `w_hh` and, with a projection, `w_hr`, for each layer and
+    direction in turn. Each is packed with its own bias. `reduce_range` is as in
+    `linear_dynamic`.
+  meta: |
+    check_two_states(hx)
+    batch = padded_batch(input, batch_first)
+    states, hidden, size, features = check_layers(input, "input", params, 4, num_layers, dropout, train, bidirectional)
+    return (
+        empty_rows(input, features),
+        empty_state(hx[0], "hx[0]", (states, batch, hidden)),
+        empty_state(hx[1], "hx[1]", (states, batch, size)),
+    )
+  dispatch:
+    CPU: quantized_lstm_cpu
+
+- func: quantized_lstm.data(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, *, bool reduce_range=True) -> (Tensor output, Tensor h_n, Tensor c_n)
+  doc: The same on the `data` and `batch_sizes` of a `PackedSequence`.
+  meta: |
+    check_two_states(hx)
+    batch = packed_batch(data, batch_sizes, hx[0], "hx[0]")
+    states, hidden, size, features = check_layers(data, "data", params, 4, num_layers, dropout, train, bidirectional)
+    return (
+        empty_rows(data, features),
+        empty_state(hx[0], "hx[0]", (states, batch, hidden)),
+        empty_state(hx[1], "hx[1]", (states, batch, size)),
+    )
+  dispatch:
+    CPU: quantized_lstm_data_cpu
+
+- func: quantized_gru.tensor(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first, *, bool reduce_range=True) -> (Tensor output, Tensor h_n)
+  doc: |
+    `torch.gru` on padded float32 input, with `params` as in `quantized_lstm`.
+  meta: |
+    batch = padded_batch(input, batch_first)
+    states, hidden, _, features = check_layers(input, "input", params, 3, num_layers, dropout, train, bidirectional)
+    return empty_rows(input, features), empty_state(hx, "hx", (states, batch, hidden))
+  dispatch:
+    CPU: quantized_gru_cpu
+
+- func: quantized_gru.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, *, bool reduce_range=True) -> (Tensor output, Tensor h_n)
+  doc: The same on the `data` and `batch_sizes` of a `PackedSequence`.
+  meta: |
+    batch = packed_batch(data, batch_sizes, hx, "hx")
+    states, hidden, _, features = check_layers(data, "data", params, 3, num_layers, dropout, train, bidirectional)
+    return empty_rows(data, features), empty_state(hx, "hx", (states, batch, hidden))
+  dispatch:
+    CPU: quantized_gru_data_cpu
+
+- func: quantized_rnn_tanh.tensor(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first, *, bool reduce_range=True) -> (Tensor output, Tensor h_n)
+  doc: |
+    `torch.rnn_tanh` on padded float32 input, with `params` as in `quantized_lstm`.
+  meta: |
+    batch = padded_batch(input, batch_first)
+    states, hidden, _, features = check_layers(input, "input", params, 1, num_layers, dropout, train, bidirectional)
+    return empty_rows(input, features), empty_state(hx, "hx", (states, batch, hidden))
+  dispatch:
+    CPU: quantized_rnn_tanh_cpu
+
+- func: quantized_rnn_tanh.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, *, bool reduce_range=True) -> (Tensor output, Tensor h_n)
+  doc: The same on the `data` and `batch_sizes` of a `PackedSequence`.
+  meta: |
+    batch = packed_batch(data, batch_sizes, hx, "hx")
+    states, hidden, _, features = check_layers(data, "data", params, 1, num_layers, dropout, train, bidirectional)
+    return empty_rows(data, features), empty_state(hx, "hx", (states, batch, hidden))
+  dispatch:
+    CPU: quantized_rnn_tanh_data_cpu
+
+- func: quantized_rnn_relu.tensor(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first, *, bool reduce_range=True) -> (Tensor output, Tensor h_n)
+  doc: |
+    `torch.rnn_relu` on padded float32 input, with `params` as in `quantized_lstm`.
+  meta: |
+    batch = padded_batch(input, batch_first)
+    states, hidden, _, features = check_layers(input, "input", params, 1, num_layers, dropout, train, bidirectional)
+    return empty_rows(input, features), empty_state(hx, "hx", (states, batch, hidden))
+  dispatch:
+    CPU: quantized_rnn_relu_cpu
+
+- func: quantized_rnn_relu.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, *, bool reduce_range=True) -> (Tensor output, Tensor h_n)
+  doc: The same on the `data` and `batch_sizes` of a `PackedSequence`.
+  meta: |
+    batch = packed_batch(data, batch_sizes, hx, "hx")
+    states, hidden, _, features = check_layers(data, "data", params, 1, num_layers, dropout, train, bidirectional)
+    return empty_rows(data, features), empty_state(hx, "hx", (states, batch, hidden))
+  dispatch:
+    CPU: quantized_rnn_relu_data_cpu
+
+- func: quantized_lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, *, bool reduce_range=True) -> (Tensor h, Tensor c)
+  doc: One step of an LSTM. Each weight is packed with its own bias.
+  meta: |
+    check_two_states(hx)
+    shape = cell_shape(input, w_ih, w_hh, 4)
+    return empty_state(hx[0], "hx[0]", shape), empty_state(hx[1], "hx[1]", shape)
+  dispatch:
+    CPU: quantized_lstm_cell_cpu
+
+- func: quantized_gru_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, *, bool reduce_range=True) -> Tensor
+  doc: One step of a GRU. Each weight is packed with its own bias.
+  meta: return empty_state(hx, "hx", cell_shape(input, w_ih, w_hh, 3))
+  dispatch:
+    CPU: quantized_gru_cell_cpu
+
+- func: quantized_rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, *, bool reduce_range=True) -> Tensor
+  doc: One step of a plain RNN with tanh. Each weight is packed with its own bias.
+  meta: return empty_state(hx, "hx", cell_shape(input, w_ih, w_hh, 1))
+  dispatch:
+    CPU: quantized_rnn_tanh_cell_cpu
+
+- func: quantized_rnn_relu_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, *, bool reduce_range=True) -> Tensor
+  doc: One step of a plain RNN with ReLU. Each weight is packed with its own bias.
+  meta: return empty_state(hx, "hx", cell_shape(input, w_ih, w_hh, 1))
+  dispatch:
+    CPU: quantized_rnn_relu_cell_cpu
