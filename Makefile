@@ -55,7 +55,7 @@ check: setup
 	$(PY) -m black --check --quiet --diff $(PYTHON_SOURCES) generated
 	$(PY) -m ruff check --quiet $(PYTHON_SOURCES)
 	@$(TOOLS) clang-format --dry-run --Werror $(CPP_SOURCES)
-	$(TOOLS) lint-imports
+	$(TOOLS) lint-imports --no-logo
 
 test: check build
 	$(PY) -m mypy codegen/opsmith bench examples

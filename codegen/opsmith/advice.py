@@ -33,6 +33,12 @@ MISSING_FAKE = Rule(
     "- func: f(Tensor self) -> Tensor\n  dispatch: {CPU: f_cpu}",
     Severity.WARNING,
 )
+MISSING_KERNEL = Rule(
+    "missing-kernel",
+    """A structured operator has its fake and no kernel, so no real call can run.""",
+    "- func: f(Tensor self) -> Tensor\n  meta: return torch.empty_like(self)",
+    Severity.WARNING,
+)
 SIZE_NOT_SYMBOLIC = Rule(
     "size-not-symbolic",
     """An argument that is named like a tensor's size is an `int`, not a `SymInt`.
@@ -96,6 +102,9 @@ def _advise_on(operator: Operator) -> Iterator[Diagnostic]:
     elif Role.DENSE in roles and not operator.has_fake:
         help = "add `meta:`, with `structured: False` if the kernel allocates"
         yield MISSING_FAKE.at(operator.name_span, f"`{name}` has no fake", help)
+    if operator.owned_structure and not operator.declared_kernels:
+        help = f"add `dispatch: {{CPU: {schema.name.name}_cpu}}`"
+        yield MISSING_KERNEL.at(operator.name_span, f"`{name}` has no kernel", help)
     for argument in schema.arguments:
         if (
             _SIZE_NAME.fullmatch(argument.name)

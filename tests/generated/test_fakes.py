@@ -18,7 +18,6 @@ def test_a_size_that_depends_on_data_compiles_and_exports(zoo):
         def forward(self, x):
             return zoo.find(x) * 2
 
-    assert torch.Tag.dynamic_output_shape in torch.ops.zoo.find.default.tags
     compiled = torch.compile(Model(), fullgraph=True, dynamic=True, backend="aot_eager")
     exported = torch.export.export(Model(), (X,))
     assert [bounds.upper for bounds in exported.range_constraints.values()] == [5]

@@ -125,7 +125,18 @@ def test_a_table_gives_what_each_element_gives_alone(zoo, dtype, low):
     for call in lambda x: zoo.curve(x, 0.1, 9, low=low), lambda x: zoo.curve(
         x, 0.1, 9, 0.2, 1
     ):
-        assert call(many).equal(call(every)[many.long() % 256])
+        # 32-bit codes are evaluated one by one, and saturate later.
+        alone = call(every.int()).clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+        assert call(many).int().equal(alone[many.long() % 256])
+
+
+def test_a_remembered_table_is_never_the_wrong_one(zoo):
+    every = torch.arange(-128, 128).char()
+    for step in [*range(300), *range(300)]:
+        low = step % 100 - 50
+        assert zoo.curve(every, 1 + step // 100, 0, low=low * (1 + step // 100)).equal(
+            every.clamp(min=low)
+        )
 
 
 def test_without_its_own_parameters_the_result_keeps_the_inputs(zoo):

@@ -16,7 +16,15 @@ DEFINITIONS, *ENTRIES = yaml.safe_load(
     (ROOT / "tests/generated/zoo/rules.yaml").read_text()
 )
 RULES = {entry["func"].split("(")[0].split(".")[1]: entry["meta"] for entry in ENTRIES}
-NUMERIC = ["arithmetic", "more_arithmetic", "floats", "slices", "statements", "logic"]
+NUMERIC = [
+    "arithmetic",
+    "more_arithmetic",
+    "floats",
+    "slices",
+    "statements",
+    "logic",
+    "guards",
+]
 
 
 def in_python(name, parameters="x, a, b"):
@@ -64,7 +72,7 @@ def test_symbolic_sizes(zoo, name):
         if isinstance(outcome(expected, *case), tuple)
     ]
     assert len(valid) >= 8
-    for x, a, b in valid[:8]:
+    for x, a, b in valid[:16]:
         with FakeTensorMode(shape_env=ShapeEnv()) as mode:
             symbolic = mode.from_tensor(x)
             assert isinstance(symbolic.size(0), torch.SymInt)

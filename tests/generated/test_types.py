@@ -87,19 +87,30 @@ def test_keywords_pick_their_overload(zoo, route, keywords, shown):
 
 
 def test_ordinary_calls_stay_in_the_bindings(zoo):
-    assert [zoo._C.show(value) for value, _ in POSITIONAL] == [s for _, s in POSITIONAL]
-    assert [zoo._C.show(**given) for given, _ in KEYWORDS] == [s for _, s in KEYWORDS]
+    assert [zoo._C._op_show(value) for value, _ in POSITIONAL] == [
+        s for _, s in POSITIONAL
+    ]
+    assert [zoo._C._op_show(**given) for given, _ in KEYWORDS] == [
+        s for _, s in KEYWORDS
+    ]
     with through_torch_ops():
-        assert zoo._C.show(1) is NotImplemented
+        assert zoo._C._op_show(1) is NotImplemented
+
+
+def test_a_qscheme_which_only_the_bindings_take(zoo):
+    assert zoo.show(torch.per_channel_affine) == "qscheme per_channel_affine"
 
 
 def test_values_that_only_torch_ops_takes(zoo):
     assert zoo.show(np.int64(3)) == "int 3"
     assert zoo.show(np.float32(0.5)) == "float 0.5"
     assert zoo.show([1, np.int32(2)]) == "ints [1, 2]"
+    assert (
+        zoo.show(one=np.int64(1), many=[np.float32(1), np.complex64(1)])
+        == "Long Double ComplexDouble"
+    )
     assert zoo.show(range(3)) == "ints [0, 1, 2]"
     assert zoo.show(torch.classes.zoo.Counter(5)) == "counter 5"
-    assert zoo.show(torch.per_channel_affine) == "qscheme per_channel_affine"
 
 
 def test_a_tensor_stands_for_a_number_when_nothing_else_fits(zoo):

@@ -194,6 +194,18 @@ def test_each_rules_example_breaks_that_rule_alone(project, name):
             "torch.exp",
             "without `torch.`",
         ),
+        (
+            F + "  pointwise: self\n  dispatch: {CUDA: k}",
+            "bad-quantization",
+            "k}",
+            "`QuantizedCUDA`",
+        ),
+        (
+            F + "  pointwise: self if f'{self}' else 0",
+            "meta-unsupported",
+            "f'",
+            "single numbers",
+        ),
         (F + "  pointwise: self // 2", "meta-unsupported", "self //", "+ - * / **"),
         (F + "  pointwise: self ** 0.5", "meta-unsupported", "0.5", "`sqrt`"),
         (
@@ -276,6 +288,8 @@ def test_one_mistake_gives_one_finding(project, text, rule, place, words):
         ("if sizes:\n  n = 1\nm = n", "n", "every path"),
         ("n = 1\nfor i in sizes:\n  n = n / 2", "for", "changes the type"),
         ("for i in sizes:\n  n = i\nm = n", "n", "loop is empty"),
+        ("g = (n for n in sizes)", "(n for", "list comprehension"),
+        ("n = self.shape.numel()", "self.shape.numel", "`math.prod`"),
         ("n = [1, 2.0]", "[1, 2.0]", "one type"),
         ("n = torch.empty(3)", "torch.empty", "`device`"),
         ("n = self.new_empty(3, dtpye=torch.int8)", "dtpye", "`dtype`"),

@@ -15,6 +15,8 @@ ENTRIES = """
 def test_it_writes_what_is_missing_and_never_overwrites(project):
     mine = """
     // void scale_cuda(const at::Tensor& a, Flags b, const at::Tensor& c) {}
+    float scale_cpu(float x) { return x; }
+    static int scale_cpu(const at::Tensor& x) { return 0; }
     void demo::native::scale_cpu(const at::Tensor& self, std::array<bool, 2> flags,
                                  const at::Tensor& out) {
       scale_cuda(self, flags, out);

@@ -61,6 +61,22 @@ def test_out_compiles():
     assert out.equal(expected)
 
 
+def test_an_input_whose_size_depends_on_data():
+    def program(x):
+        return qops.dequantize(x.view(2, 2)[x[:2] > 0][:, :1], 0.5, 0)
+
+    x = torch.tensor([1, 2, 3, 4], dtype=torch.int8)
+    compiled = torch.compile(program, fullgraph=True, dynamic=True, backend="aot_eager")
+    assert compiled(x).tolist() == [[0.5], [1.5]]
+
+
+def test_a_wrong_call_keeps_its_message_when_compiled():
+    with pytest.raises(Exception, match="needs the argument 'zero_point'"):
+        torch.compile(lambda x: qops.relu(x, 0.1), fullgraph=True, backend="eager")(
+            torch.ones(1)
+        )
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_an_exported_program_saves_and_loads(strict, tmp_path):
     rows, columns = torch.export.Dim("rows"), torch.export.Dim("columns")

@@ -15,7 +15,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _columns(text: str) -> int:
+def columns(text: str) -> int:
     return sum(
         0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
         for c in text
@@ -36,7 +36,7 @@ def excerpt(span: Span) -> list[str]:
     if len(shown) > 2 * _EXCERPT_WIDTH:
         shown = shown[: 2 * _EXCERPT_WIDTH] + "..."
     number = str(span.line)
-    marks = " " * _columns(before) + "^" * max(1, _columns(marked))
+    marks = " " * columns(before) + "^" * max(1, columns(marked))
     return [f" {number} | {shown}", f" {' ' * len(number)} | {marks}"]
 
 

@@ -29,7 +29,7 @@ def json_schema() -> str:
             "properties": properties,
             "additionalProperties": False,
             "anyOf": [
-                {"required": ["func"]},
+                {"required": ["func"], "not": {"required": ["def"]}},
                 {"required": ["def"], "maxProperties": 1},
             ],
         },

@@ -3,13 +3,13 @@
 Editing one operator then recompiles only its family.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opsmith.lower import signatures, types
 from opsmith.lower.formulas import FormulaStruct, lower_formula
 from opsmith.lower.literals import cpp_comment, cpp_literal, cpp_string
-from opsmith.lower.prototypes import prototypes
+from opsmith.lower.prototypes import Prototype, prototypes
 from opsmith.lower.registration import Registration, register
 from opsmith.lower.rules import RuleFunction, lower_rule
 from opsmith.lower.signatures import Signature, Variables
@@ -39,14 +39,24 @@ class Family:
     name: str
     namespace: str
     api: list[ApiFunction]
-    handwritten: dict[str, list[Declaration]]
-    """By C++ namespace."""
+    prototypes: list[Prototype]
     class_headers: list[str]
     classes: list[str]
     includes: list[str]
     rules: list[RuleFunction]
     formulas: list[FormulaStruct]
     registrations: list[Registration]
+
+    @property
+    def declarations(self) -> dict[str, list[Declaration]]:
+        """The prototypes, by C++ namespace."""
+        grouped: dict[str, list[Declaration]] = {}
+        for prototype in self.prototypes:
+            note = " Generated." * prototype.is_generated
+            comment = cpp_comment(f"For {prototype.purpose}.{note}")
+            found = grouped.setdefault(prototype.namespace, [])
+            found.append(Declaration(comment, prototype.signature))
+        return grouped
 
 
 def family_name(library: Library, name: Name) -> str:
@@ -93,7 +103,7 @@ def lower_family(library: Library, name: str, operators: Sequence[Operator]) -> 
         name,
         operators[0].name.namespace,
         [_api(operator) for operator in operators],
-        _handwritten(operators),
+        prototypes(operators),
         [f"{type.namespace}/classes/{type.name}.h" for type in classes],
         [types.cpp_class(type) for type in classes],
         sorted(includes),
@@ -147,13 +157,3 @@ def _cpp_default(argument: Argument) -> str | None:
     if isinstance(value, int) and not isinstance(value, bool) and abs(value) >= 2**31:
         return f"int64_t{{{cpp_literal(value)}}}"
     return cpp_literal(value)
-
-
-def _handwritten(operators: Iterable[Operator]) -> dict[str, list[Declaration]]:
-    declarations: dict[str, list[Declaration]] = {}
-    for prototype in prototypes(operators):
-        note = " Generated." * prototype.is_generated
-        comment = cpp_comment(f"For {prototype.purpose}.{note}")
-        found = declarations.setdefault(prototype.namespace, [])
-        found.append(Declaration(comment, prototype.signature))
-    return declarations

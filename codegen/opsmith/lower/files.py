@@ -9,7 +9,6 @@ from opsmith.lower.editor import json_schema
 from opsmith.lower.formula_tests import formula_cases
 from opsmith.lower.fragments import Fragment
 from opsmith.lower.literals import cpp_string, python_string
-from opsmith.lower.prototypes import prototypes
 from opsmith.lower.python import PythonModule, lower_module
 from opsmith.lower.reference import lower_page
 from opsmith.model import Library, Operator
@@ -39,12 +38,13 @@ def lower(
     """`fragments` are by the name of the module whose stub they join."""
     grouped, public = families.group(library), functions.functions(library)
     bindings = [_binding(function) for function in public]
+    lowered = [families.lower_family(library, *group) for group in grouped.items()]
     built = [
-        *_cpp_files(library, grouped),
+        *_cpp_files(library.namespace, lowered),
         File("bindings/functions.cpp", "cpp/bindings.cpp.j2", {"bindings": bindings}),
         *_python_files(library, public, fragments),
     ]
-    handwritten = [p for p in prototypes(library.operators) if not p.is_generated]
+    handwritten = [p for f in lowered for p in f.prototypes if not p.is_generated]
     return [
         *built,
         File("sources.cmake", "sources.cmake.j2", {"paths": [f.path for f in built]}),
@@ -57,10 +57,9 @@ def lower(
     ]
 
 
-def _cpp_files(library: Library, grouped: dict[str, list[Operator]]) -> Iterator[File]:
-    root = library.namespace
-    for name, operators in grouped.items():
-        family = families.lower_family(library, name, operators)
+def _cpp_files(root: str, lowered: list[families.Family]) -> Iterator[File]:
+    for family in lowered:
+        name = family.name
         values: dict[str, object] = {"family": family}
         yield File(f"include/{root}/ops/{name}.h", "cpp/api.h.j2", values)
         yield File(f"include/{root}/native/{name}.h", "cpp/native.h.j2", values)
@@ -71,7 +70,7 @@ def _cpp_files(library: Library, grouped: dict[str, list[Operator]]) -> Iterator
         if any(formula.has_vector_loop for formula in family.formulas):
             values = values | {"header": header}
             yield File(f"src/avx2/ops/{name}.cpp", "cpp/avx2.cpp.j2", values)
-    headers = [f"{root}/ops/{name}.h" for name in grouped]
+    headers = [f"{root}/ops/{family.name}.h" for family in lowered]
     yield File(f"include/{root}/ops.h", "cpp/all.h.j2", {"headers": headers})
 
 

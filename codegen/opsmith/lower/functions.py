@@ -24,7 +24,10 @@ def functions(library: Library) -> list[Function]:
     namer = Namer()
     return [
         Function(
-            module, name, namer.fresh(f"{module}_{name}" if module else name), group
+            module,
+            name,
+            namer.fresh(f"_op_{module}_{name}" if module else f"_op_{name}"),
+            group,
         )
         for (module, name), group in sorted(groups.items())
     ]

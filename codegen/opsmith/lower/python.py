@@ -26,6 +26,9 @@ class Stub:
 @dataclass(frozen=True)
 class PythonFunction:
     name: str
+    parameters: str
+    """Only the catch-alls that some overload has a use for."""
+    arguments: str
     binding: str
     table: str
     """The variable that holds its overloads."""
@@ -118,8 +121,14 @@ def _function(
     blocks = (
         "\n".join(lines) + f"\n\n{prose}".rstrip() for prose, lines in usages.items()
     )
+    taken = [a for operator in overloads for a in _call_arguments(operator, is_method)]
+    has_args = any(not argument.keyword_only for argument in taken)
     return PythonFunction(
         function.name,
+        ", ".join(
+            ["self"] * is_method + ["*args"] * has_args + ["**kwargs"] * bool(taken)
+        ),
+        f"{'args' if has_args else '()'}, {'kwargs' if taken else '{}'}",
         function.binding,
         namer.fresh(f"_{function.name.strip('_')}_overloads"),
         ", ".join(map(python_string, table)),

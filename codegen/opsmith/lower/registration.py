@@ -90,8 +90,6 @@ def _implied_tags(operator: Operator) -> Iterator[str]:
     # torch.compile takes an operator that returns its argument only with this tag.
     if operator.schema.hands_back:
         yield "out" if operator.schema.kind is Kind.OUT else "inplace"
-    if operator.rule and operator.rule.has_dynamic_sizes:
-        yield "dynamic_output_shape"
 
 
 def _shared_kernels(operator: Operator) -> list[str]:

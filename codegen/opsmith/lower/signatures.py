@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from opsmith.lower import types
 from opsmith.model import Kernel, Operator
@@ -24,6 +25,14 @@ class Signature:
         return re.sub(r" [A-Za-z_]\w*(?=,|$)", "", self.parameters)
 
 
+@cache
+def _variable(wanted: str) -> str:
+    # Any name in capitals may be a macro of some header, as INT_MAX and EPERM are.
+    if len(wanted) > 2 and wanted.isupper() and not wanted.endswith("_"):
+        wanted += "_"
+    return cpp_name(wanted) if wanted.isascii() else "variable"
+
+
 class Variables(Namer):
     """The C++ names of a function's arguments, and of locals that avoid them."""
 
@@ -32,11 +41,11 @@ class Variables(Namer):
     ) -> None:
         names = [argument.name for argument in arguments]
         super().__init__([*names, *taken])
-        self.of = {n: n if cpp_name(n) == n else self.local(n) for n in names}
+        self.of = {n: n if _variable(n) == n else self.local(n) for n in names}
 
     def local(self, wanted: str) -> str:
         """A fresh name for something that the YAML named."""
-        return self.fresh(cpp_name(wanted) if wanted.isascii() else "variable")
+        return self.fresh(_variable(wanted))
 
 
 def declare(arguments: Iterable[Argument], *, symbolic: bool = True) -> str:

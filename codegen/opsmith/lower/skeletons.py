@@ -10,7 +10,7 @@ from opsmith.lower.prototypes import Prototype, prototypes
 from opsmith.model import Library, Operator
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"', re.DOTALL)
-_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+_TEMPLATE_ARGUMENTS = re.compile(r"<([^<>]*)>")
 
 
 def implementers(library: Library, operators: Iterable[Operator]) -> list[Operator]:
@@ -32,19 +32,28 @@ def missing(operators: Sequence[Operator], sources: Iterable[str]) -> list[Proto
 
 
 def _is_defined(prototype: Prototype, code: str) -> bool:
-    """Goes by the name and the number of parameters: C++ is not parsed here."""
-    inner = prototype.namespace.rpartition("::")[2]
-    other = "native" if inner == "meta" else "meta"
-    name, count = prototype.signature.name, _count(prototype.signature.parameters)
-    start = rf"(?<![\w.])(?<!{other}::)(?<!ops::){name}"
+    """Goes by the name and by which parameters are tensors: C++ is not parsed here."""
+    other = "native" if prototype.namespace.endswith("::meta") else "meta"
+    start = rf"(?<![\w.])(?<!{other}::)(?<!ops::){prototype.signature.name}"
     head = start + r"\s*\(([^;{}()]*)\)\s*(->[^;{]*)?\{"
-    return any(_count(found[1]) == count for found in re.finditer(head, code))
+    wanted = _tensor_pattern(prototype.signature.parameters)
+    return any(
+        _tensor_pattern(found[1]) == wanted and not _is_static(code, found.start())
+        for found in re.finditer(head, code)
+    )
 
 
-def _count(parameters: str) -> int:
+def _is_static(code: str, name_at: int) -> bool:
+    start = max(code.rfind(mark, 0, name_at) for mark in ";{}") + 1
+    return "static" in code[start:name_at].split()
+
+
+def _tensor_pattern(parameters: str) -> list[bool]:
     while _TEMPLATE_ARGUMENTS.search(parameters):
-        parameters = _TEMPLATE_ARGUMENTS.sub("", parameters)
-    return len(parameters.split(",")) if parameters.strip() else 0
+        parameters = _TEMPLATE_ARGUMENTS.sub(
+            lambda m: m[1].replace(",", " "), parameters
+        )
+    return ["Tensor" in part for part in parameters.split(",") if part.strip()]
 
 
 def lower_skeleton(

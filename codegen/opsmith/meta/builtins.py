@@ -43,6 +43,7 @@ CONSTANTS: dict[str, Literal] = {
     **{f"torch.{word}": Literal(DTYPE, name) for word, name in DTYPE_SYNONYMS.items()},
     **{f"torch.{name}": Literal(MEMORY_FORMAT, name) for name in MEMORY_FORMATS},
     "math.inf": Literal(FLOAT, float("inf")),
+    "math.e": Literal(FLOAT, 2.718281828459045),
     "math.pi": Literal(FLOAT, 3.141592653589793),
 }
 

@@ -25,6 +25,7 @@ from opsmith.meta.values import (
 from opsmith.model.shape_rule import (
     BOOL,
     CONTEXT,
+    DEVICE,
     FLOAT,
     INT,
     NONE,
@@ -42,6 +43,7 @@ _MAX_CALL_DEPTH = 8
 _NEAREST = {
     ast.Lambda: "put a function in a `def` entry",
     ast.NamedExpr: "assign on a line of its own",
+    ast.GeneratorExp: "use a list comprehension, or pass it straight to a built-in",
     ast.Set: "use a tuple",
     ast.SetComp: "use a list comprehension",
     ast.Dict: "choose with `if`",
@@ -91,7 +93,7 @@ def check(scope: Scope, node: ast.expr) -> Expression:
             return _display(scope, node)
         case ast.Subscript():
             return _subscript(scope, node)
-        case ast.ListComp() | ast.GeneratorExp():
+        case ast.ListComp():
             return _comprehension(scope, node, "map")
         case ast.JoinedStr():
             return apply(
@@ -270,10 +272,18 @@ def _attribute(scope: Scope, node: ast.Attribute) -> Expression:
     if (owner.type, node.attr) in ATTRIBUTES:
         return apply(*ATTRIBUTES[owner.type, node.attr], owner)
     known = [attribute for type, attribute in ATTRIBUTES if type == owner.type]
-    help = did_you_mean(node.attr, known) if known else help_for(owner)
+    help = did_you_mean(node.attr, known) if known else _no_members(owner)
     if node.attr in METHODS.get(owner.type, ()):
         help = f"call it: `{node.attr}()`"
     raise scope.block.mistyped(node, f"`{owner.type}` has no `{node.attr}` here", help)
+
+
+def _no_members(owner: Expression) -> str:
+    if owner.type.container and not owner.type.is_optional:
+        return "use `len`, `sum`, `math.prod`, slices, `+`, or `append` on its own line"
+    return (
+        "compare whole devices with `==`" if owner.type == DEVICE else help_for(owner)
+    )
 
 
 def _display(scope: Scope, node: ast.List | ast.Tuple) -> Expression:
@@ -381,7 +391,7 @@ def _call(scope: Scope, node: ast.Call) -> Expression:
         receiver, name = check(scope, node.func.value), node.func.attr
         if receiver.type not in METHODS:
             message = f"`{receiver.type}` has no `{name}()` here"
-            raise block.mistyped(node.func, message, help_for(receiver))
+            raise block.mistyped(node.func, message, _no_members(receiver))
         known, arguments = METHODS[receiver.type], [receiver]
     else:
         known, arguments = scope.compilation.functions, []
@@ -398,7 +408,6 @@ def _fake_context(scope: Scope, node: ast.Call) -> Expression:
     if scope.compilation.fake_tensor is None:
         help = "it needs `structured: False`, and a `Tensor` argument"
         raise scope.block.unsupported(node, "a size that depends on data", help)
-    scope.compilation.has_dynamic_sizes = True
     return apply(CONTEXT, "copy", scope.compilation.fake_tensor)
 
 
@@ -412,7 +421,14 @@ def _call_builtin(
             raise scope.block.unsupported(node, "`*` in this call", usage)
         arguments.append(spliced)
     else:
-        arguments += [check(scope, argument) for argument in node.args]
+        arguments += [
+            (
+                _comprehension(scope, argument, "map")
+                if isinstance(argument, ast.GeneratorExp)
+                else check(scope, argument)
+            )
+            for argument in node.args
+        ]
     keywords = {}
     for keyword in node.keywords:
         if keyword.arg is None or keyword.arg not in builtin.keywords:

@@ -34,6 +34,10 @@ from opsmith.schema.names import python_name
 
 _LARGEST_POWER = 16
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
+_NOT_NUMBERS = (
+    *(ast.List, ast.Tuple, ast.Subscript, ast.Starred),
+    *(ast.ListComp, ast.GeneratorExp, ast.JoinedStr),
+)
 _ORDERINGS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
@@ -120,10 +124,10 @@ def _check_subset(
                     _check_subset(scope, inner_block, definition, constants)
                     del constants[name]
                     constants[name] = ast.unparse(definition)
-            case ast.List() | ast.Tuple() | ast.Subscript() | ast.Starred():
-                raise block.unsupported(node, "a sequence", "work on single numbers")
-            case ast.ListComp() | ast.GeneratorExp() | ast.Constant(value=str() | None):
+            case _ if isinstance(node, _NOT_NUMBERS):
                 raise block.unsupported(node, "this", "work on single numbers")
+            case ast.Constant(value=str() | None):
+                raise block.unsupported(node, "this constant", "use a number")
             case ast.Attribute(value=ast.Name(id="torch")):
                 help = "call `exp`, `tanh` and the rest without `torch.`"
                 raise block.unsupported(node, "`torch`", help)

@@ -10,6 +10,7 @@ from opsmith.model.shape_rule import (
     INT,
     NONE,
     STR,
+    Apply,
     Expression,
     Literal,
     Sort,
@@ -87,7 +88,7 @@ def comparison(
             message = f"`in` needs a list or a tuple, not `{right.type}`"
             raise block.mistyped(node, message, help_for(right))
         _check_comparable(block, node, left, Literal(right.type.element, None))
-        result = apply(BOOL, "contains", right, left)
+        result = _contains(right, left)
         return result if isinstance(op, ast.In) else negation(result)
     operation = _COMPARISONS[type(op)]
     if left.type in NUMBERS and right.type in NUMBERS:
@@ -98,6 +99,15 @@ def comparison(
         raise block.mistyped(node, message, help_for(left, right))
     _check_comparable(block, node, left, right)
     return apply(BOOL, operation, left, right)
+
+
+def _contains(values: Expression, item: Expression) -> Expression:
+    match values:
+        # Without making the list, which could be long or of a symbolic length.
+        case Apply(_, "range", (start, stop, Literal(_, 1))):
+            is_above = apply(BOOL, "less_equal", start, item)
+            return apply(BOOL, "and", is_above, apply(BOOL, "less", item, stop))
+    return apply(BOOL, "contains", values, item)
 
 
 def _identity(

@@ -170,8 +170,6 @@ class ShapeRule:
     """Each comes after the ones that it calls."""
     body: tuple[Statement, ...]
     outputs: tuple[ValueType, ...]
-    has_dynamic_sizes: bool = False
-    """Whether a size depends on the data."""
 
 
 @dataclass(frozen=True, slots=True)

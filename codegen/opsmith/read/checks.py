@@ -39,7 +39,6 @@ BAD_METHOD = Rule(
 _PYTHON_RESERVED = frozenset(
     {"torch", "builtins", "overload", "deprecated", "Sequence", "Tensor", "_C"}
     | {"TensorMethods", "NotImplemented", "__all__", "__init__", "__getattr__"}
-    | {"__constant__"}
     | {"_Overloads", "_is_dynamo_compiling", "_ops", "_overloads", "_methods"}
     | {"_fakes", "_inductor"}
 )

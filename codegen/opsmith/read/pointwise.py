@@ -4,6 +4,7 @@ from opsmith.diagnostics import Report, Rule, Text
 from opsmith.meta import Definitions, broadcasting_rule, compile_formula
 from opsmith.model import DISPATCH_KEYS, Kernel, Quantizer, Structure
 from opsmith.read.entries import Entry
+from opsmith.read.structures import check_quantized_keys
 from opsmith.schema import TENSOR, Kind
 from opsmith.schema.forms import with_parameters
 from opsmith.schema.names import cpp_function
@@ -33,6 +34,7 @@ def read_pointwise(
     for key in filter(entry.places.__contains__, _IMPLIED_KEYS):
         message = f"`pointwise` already stands for `{key}`"
         report.add(BAD_POINTWISE.at(entry.places[key], message, "remove it"))
+    check_quantized_keys(entry, report)
     with report:
         _check_schema(entry)
     schema = entry.schema

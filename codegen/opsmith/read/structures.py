@@ -131,15 +131,17 @@ def _quantized(
                     message = f"`{parameter.name}` is already an argument"
                     help = "the kernel gets a parameter of that name; rename yours"
                     raise BAD_QUANTIZATION.mistake(word.span, message, help)
-    keys = [
-        kernel.key.role for kernel in entry.dispatch if kernel.key.can_be_structured
-    ]
-    if names and Role.DENSE in keys:
-        kernel = next(k for k in entry.dispatch if k.key.role is Role.DENSE)
-        message = f"quantized arguments never reach the key `{kernel.key}`"
-        help = f"write `Quantized{kernel.key}`, and add `NAME.plain` to `autogen`"
-        report.add(BAD_QUANTIZATION.at(kernel.span, message, help))
+    if names:
+        check_quantized_keys(entry, report)
     return tuple(names)
+
+
+def check_quantized_keys(entry: Entry, report: Report) -> None:
+    for kernel in entry.dispatch:
+        if kernel.key.can_be_structured and kernel.key.role is Role.DENSE:
+            message = f"quantized arguments never reach the key `{kernel.key}`"
+            help = f"write `Quantized{kernel.key}`, and add `NAME.plain` to `autogen`"
+            report.add(BAD_QUANTIZATION.at(kernel.span, message, help))
 
 
 def _quantizer(

@@ -6,8 +6,12 @@ Python is broken one item to a line with a trailing comma, a form that black kee
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+
+from opsmith.diagnostics.formats import columns
 
 _CPP_WIDTH, _PYTHON_WIDTH = 100, 88
+_LONG_CPP_LINE = re.compile(rf"^.{{{_CPP_WIDTH + 1},}}", re.MULTILINE)
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 # Generated C++ compares through functions, so `<` and `>` are always brackets.
 _CPP_TOKEN = re.compile(_STRING + r"|->|[(){}<>\[\],]")
@@ -55,6 +59,8 @@ def _indent(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
+# The same parameter lists come up in headers, wrappers and the API.
+@lru_cache(maxsize=4096)
 def _cpp_lines(line: str) -> list[str]:
     if len(line) <= _CPP_WIDTH or line.lstrip().startswith(("//", "#")):
         return [line]
@@ -78,7 +84,7 @@ def _cpp_lines(line: str) -> list[str]:
 
 
 def wrap_cpp(text: str) -> str:
-    return "\n".join(part for line in text.split("\n") for part in _cpp_lines(line))
+    return _LONG_CPP_LINE.sub(lambda line: "\n".join(_cpp_lines(line[0])), text)
 
 
 def _union_lines(line: str) -> list[str] | None:
@@ -95,7 +101,7 @@ def _union_lines(line: str) -> list[str] | None:
 
 
 def _python_lines(line: str) -> list[str]:
-    if len(line) <= _PYTHON_WIDTH:
+    if (len(line) if line.isascii() else columns(line)) <= _PYTHON_WIDTH:
         return [line]
     if union := _union_lines(line):
         return union

@@ -130,10 +130,14 @@ class Schema:
         )
 
     def __str__(self) -> str:
+        return f"{self.name}{self._after_name}"
+
+    @cached_property
+    def _after_name(self) -> str:
         parts = [str(a) for a in self.arguments if not a.keyword_only]
         if keywords := [str(a) for a in self.arguments if a.keyword_only]:
             parts += ["*", *keywords]
         returns = ", ".join(map(str, self.returns))
         if len(self.returns) != 1 or returns.startswith("("):
             returns = f"({returns})"
-        return f"{self.name}({', '.join(parts)}) -> {returns}"
+        return f"({', '.join(parts)}) -> {returns}"

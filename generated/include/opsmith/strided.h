@@ -39,8 +39,6 @@ class StridedInput {
   StridedInput(const T* data, Geometry input, Geometry output)
       : data_(data), walk_(input, output) {}
 
-  bool is_contiguous() const { return walk_.rank == 1 && walk_.steps[0].stride == 1; }
-
   // The inputs for `count` outputs from `first` on: in place if they are contiguous,
   // and otherwise gathered into `scratch`.
   const T* read(int64_t first, int64_t count, T* scratch) const {

@@ -177,7 +177,7 @@ c10::SymInt dynamic_size(const at::Tensor& fake, int64_t min, int64_t max) {
 
 PYBIND11_MODULE(_C, module) {
   opsmith::rule::make_dynamic_size = opsmith::dynamic_size;
-  module.def("__constant__", &opsmith::constant);
+  module.def("_constant", &opsmith::constant);
   for (const opsmith::Binding& binding : opsmith::bindings()) {
     module.def(binding.function, [overloads = opsmith::overloads_of(binding)](
                                      const py::args& args, const py::kwargs& kwargs) {

@@ -87,6 +87,17 @@ inline std::optional<IValue> layout(py::handle object) {
   return reinterpret_cast<THPLayout*>(object.ptr())->layout;
 }
 
+inline std::optional<IValue> qscheme(py::handle object) {
+  const py::module_ torch = py::module_::import("torch");
+  for (int number = 0; number < c10::COMPILE_TIME_NUM_QSCHEMES; ++number) {
+    const auto scheme = static_cast<at::QScheme>(number);
+    if (object.is(torch.attr(toString(scheme).c_str()))) {
+      return scheme;
+    }
+  }
+  return std::nullopt;
+}
+
 template <class Read>
 Reader pushing(Read read) {
   return [read](py::handle object, std::vector<IValue>& values) {
@@ -193,6 +204,8 @@ inline Reader reader_for(const c10::Type& type, const c10::Type& stored, int32_t
       return pushing(device);
     case TypeKind::LayoutType:
       return pushing(layout);
+    case TypeKind::QSchemeType:
+      return pushing(qscheme);
     case TypeKind::ScalarTypeType:
       return pushing(exact<at::ScalarType>);
     case TypeKind::MemoryFormatType:

@@ -90,8 +90,8 @@ class _Type:
             return [self.items[0].convert(item) for item in values]
         if self.kind == "TupleType":
             return tuple(value)
-        if self.kind == "NumberType" and isinstance(value, torch.Tensor):
-            return value.item()
+        if self.kind == "NumberType" and hasattr(value, "item"):
+            return value.item()  # a tensor's or NumPy's
         if self.kind == "DeviceObjType" and isinstance(value, str):
             return torch.device(value)
         return value
@@ -101,7 +101,7 @@ class _Type:
         if not self.has_enumeration:
             return result
         if isinstance(result, int):
-            return _C.__constant__(self.enumeration, result)
+            return _C._constant(self.enumeration, result)
         if isinstance(result, list):
             return [self.items[0].restore(item) for item in result]
         return _restore(self.items, result) if isinstance(result, tuple) else result
@@ -129,6 +129,9 @@ class _Overload:
         self.op = op
         self.parameters = {p.name: p for p in map(_Parameter, op._schema.arguments)}
         self.positional = [p for p in self.parameters.values() if not p.is_keyword_only]
+        names = [parameter.name for parameter in self.positional]
+        keywords = list(self.parameters)[len(names) :]
+        self.usage = f"({', '.join(names + ['*'] * bool(keywords) + keywords)})"
         self.returns = tuple(_Type(result.real_type) for result in op._schema.returns)
         self.has_enumeration = any(type.has_enumeration for type in self.returns)
 
@@ -173,11 +176,6 @@ class _Overload:
             return self.returns[0].restore(result)
         return _restore(self.returns, result) if isinstance(result, tuple) else result
 
-    def __str__(self) -> str:
-        names = [parameter.name for parameter in self.positional]
-        keywords = list(self.parameters)[len(names) :]
-        return f"({', '.join(names + ['*'] * bool(keywords) + keywords)})"
-
 
 class Overloads:
     """The overloads behind one Python function, in the order that they are tried."""
@@ -198,7 +196,7 @@ class Overloads:
     ) -> Any:
         if self._has_out and "out" in kwargs and kwargs["out"] is None:
             kwargs = {name: value for name, value in kwargs.items() if name != "out"}
-        objections = []
+        objections = ""
         # A tensor stands for a number only if no overload takes it as a tensor.
         for loosely in (False, True):
             for overload in self._overloads:
@@ -209,8 +207,7 @@ class Overloads:
                 if objection is None:
                     return overload.call(values, keywords)
                 if loosely:
-                    objections.append((overload, objection))
+                    objections += f"\n  {overload.usage} {objection}"
         given = [type(value).__name__ for value in args]
         given += [f"{name}={type(value).__name__}" for name, value in kwargs.items()]
-        lines = "".join(f"\n  {overload} {why}" for overload, why in objections)
-        raise TypeError(f"{self._name} cannot take ({', '.join(given)}):{lines}")
+        raise TypeError(f"{self._name} cannot take ({', '.join(given)}):{objections}")

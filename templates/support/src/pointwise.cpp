@@ -56,20 +56,29 @@ void run_exactly(const Job& job, const Code* const* inputs, Code* out, int64_t c
 template <class Code, class Kernel>
 void for_all(const Job& job, int64_t grain, const Kernel& kernel) {
   const at::Tensor& out = job.out.codes;
+  Code* const results = out.mutable_data_ptr<Code>();
+  const auto is_like_out = [&](const Operand& input) {
+    return input.codes.sizes() == out.sizes() && input.codes.strides() == out.strides();
+  };
+  if (std::ranges::all_of(job.inputs, is_like_out)) {
+    return at::parallel_for(0, out.numel(), grain, [&](int64_t begin, int64_t end) {
+      Few<const Code*> pieces;
+      for (const Operand& input : job.inputs) {
+        pieces.push_back(input.codes.const_data_ptr<Code>() + begin);
+      }
+      kernel(pieces.data(), results + begin, end - begin);
+    });
+  }
   Few<StridedInput<Code>> readers;
   for (const Operand& input : job.inputs) {
     readers.emplace_back(input.codes.const_data_ptr<Code>(), geometry(input.codes),
                          geometry(out));
   }
-  const bool is_contiguous =
-      std::ranges::all_of(readers, &StridedInput<Code>::is_contiguous);
-  Code* const results = out.mutable_data_ptr<Code>();
   at::parallel_for(0, out.numel(), grain, [&](int64_t begin, int64_t end) {
     Few<Scratch<Code, kRun>> scratch(readers.size());
     Few<const Code*> pieces(readers.size());
-    const int64_t step = is_contiguous ? end - begin : kRun;
-    for (int64_t first = begin; first < end; first += step) {
-      const int64_t count = std::min(step, end - first);
+    for (int64_t first = begin; first < end; first += kRun) {
+      const int64_t count = std::min(kRun, end - first);
       for (size_t t = 0; t < readers.size(); ++t) {
         pieces[t] = readers[t].read(first, count, scratch[t].items);
       }
@@ -91,13 +100,47 @@ std::optional<Clamp> as_clamp(const Table& table, uint8_t flip) {
   return clamp;
 }
 
+struct Tabulated {
+  const Compiled* formula = nullptr;
+  c10::SmallVector<uint64_t, 8> parameters;  // as bits, so that -0.0 is not 0.0
+  Table table;
+  std::optional<Clamp> clamp;
+};
+
+// A model calls each layer with the same parameters again and again, and a table takes
+// longer to fill than a few thousand elements take to look up.
+template <class Code>
+const Tabulated& tabulate(const Job& job) {
+  const Operand &in = job.inputs[0], &out = job.out;
+  decltype(Tabulated::parameters) parameters{
+      std::bit_cast<uint64_t>(in.scale), static_cast<uint64_t>(in.zero_point),
+      std::bit_cast<uint64_t>(out.scale), static_cast<uint64_t>(out.zero_point)};
+  for (const double scalar : job.scalars) {
+    parameters.push_back(std::bit_cast<uint64_t>(scalar));
+  }
+  uint64_t hash = reinterpret_cast<uintptr_t>(&job.formula);
+  for (const uint64_t bits : parameters) {
+    hash = (hash ^ bits ^ (hash >> 32)) * 0x9E3779B97F4A7C15;
+  }
+  constexpr int kSlotBits = 6;
+  thread_local std::vector<Tabulated> recent(1 << kSlotBits);
+  Tabulated& slot = recent[hash >> (64 - kSlotBits)];
+  if (slot.formula != &job.formula || slot.parameters != parameters) {
+    std::iota(std::begin(slot.table.entries), std::end(slot.table.entries), 0);
+    Code* const entries = reinterpret_cast<Code*>(slot.table.entries);
+    run_exactly<Code>(job, &entries, entries, 256);
+    slot.clamp = as_clamp(slot.table, std::is_signed_v<Code> ? 0x80 : 0);
+    slot.formula = &job.formula;
+    slot.parameters = std::move(parameters);
+  }
+  return slot;
+}
+
 template <class Code>
 void run_table(const Job& job) {
-  Table table;
-  std::iota(std::begin(table.entries), std::end(table.entries), 0);
-  Code* const entries = reinterpret_cast<Code*>(table.entries);
-  run_exactly<Code>(job, &entries, entries, 256);
-  const auto clamp = as_clamp(table, std::is_signed_v<Code> ? 0x80 : 0);
+  const Tabulated& tabulated = tabulate<Code>(job);
+  const Table& table = tabulated.table;
+  const std::optional<Clamp>& clamp = tabulated.clamp;
   const int64_t grain = clamp ? 4 * kGrain : kGrain;
   for_all<Code>(job, grain, [&](const Code* const* inputs, Code* codes, int64_t count) {
     const auto* in = reinterpret_cast<const uint8_t*>(inputs[0]);
@@ -169,11 +212,10 @@ void run(const Compiled& formula, bool use_avx2, std::initializer_list<Operand> 
   }
   with_code_type(out.codes, [&]<class Code>() {
     if constexpr (sizeof(Code) == 1) {
-      // Fewer elements than entries get the same codes sooner without the table.
-      if (inputs.size() == 1 && out.codes.numel() > 256) {
+      if (inputs.size() == 1) {
         return run_table<Code>(job);
       }
-      if (inputs.size() > 1 && is_single_enough<Code>(job)) {
+      if (is_single_enough<Code>(job)) {
         return run_single<Code>(job);
       }
     }

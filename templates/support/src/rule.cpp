@@ -39,6 +39,14 @@ Int to_int(double value) {
   return Int(static_cast<int64_t>(value));
 }
 
+// No where sizes that depend on data leave it open: asking for a guard would fail.
+bool is_surely_dense(const at::Tensor& tensor) {
+  const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+  return impl.has_symbolic_sizes_strides()
+             ? TORCH_GUARD_OR_FALSE(impl.sym_is_non_overlapping_and_dense_default())
+             : impl.is_non_overlapping_and_dense();
+}
+
 void check_not_negative(const char* what, const List<Int>& values) {
   for (const Int& value : values) {
     check(value.sym_ge(0), [&] {
@@ -232,7 +240,7 @@ TensorSpec empty_like(const at::Tensor& like, at::ScalarType dtype, at::Device d
   if (memory_format != at::MemoryFormat::Preserve) {
     return empty(shape(like), dtype, device, memory_format);
   }
-  if (like.is_non_overlapping_and_dense()) {
+  if (is_surely_dense(like)) {
     return empty_strided(shape(like), strides(like), dtype, device);
   }
   return empty(shape(like), dtype, device, like.suggest_memory_format());

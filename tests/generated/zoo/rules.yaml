@@ -71,6 +71,14 @@
     chosen = [n for n in x.shape if n > 2] or [a]
     return answer(x, [int(is_short) + 2 * has_zero, scaled(a, limit=limit), scaled(b, 3), chosen[-1]])
 
+- func: rule.guards(Tensor x, SymInt a, SymInt b) -> Tensor
+  meta: |
+    INT_MAX = 2**40
+    n = x.size(0)
+    divides = n != 3 and 12 % (n - 3) == 0
+    is_long = n > x.dim() or x.size(n - 1) > 3
+    return answer(x, [divides + 2 * is_long, a + (n in range(b, INT_MAX)), 0 + (n in range(4))])
+
 - func: rule.tensors(Tensor[] xs, Tensor? bias, ScalarType? dtype=None, str mode="same") -> (Tensor, Tensor)
   meta: |
     assert xs, "no tensors"

@@ -10,6 +10,7 @@
 - func: show.dtype(ScalarType x) -> str
 - func: show.layout(Layout x) -> str
 - func: show.memory_format(MemoryFormat x) -> str
+- func: show.qscheme(QScheme x) -> str
 - func: show.device(Device x) -> str
 - func: show.generator(Generator? x) -> str
 - func: show.storage(Storage x) -> str
@@ -33,7 +34,6 @@
     Device device="cpu", Scalar scalar=1.5, int reduction=Mean, int? big=9007199254740993) -> str
 - func: show.keywords(*, float lambda, int from, int new, int call, int op) -> str
 - func: show.counter(__torch__.torch.classes.zoo.Counter x) -> str
-- func: show.qscheme(QScheme x) -> str
 
 - func: give.nothing(*, bool nothing) -> ()
   dispatch: {CompositeImplicitAutograd: give_nothing}

@@ -46,20 +46,31 @@ inline int64_t decide(const Int& value) { return value.guard_int(__FILE__, __LIN
 
 inline Bool negation(const Bool& value) { return value.sym_not(); }
 
+// `and` stops at false, and `or` at true. A symbolic first operand is guarded on only
+// if the second fails, which Python might never have reached.
+template <bool stops_at, class Second>
+Bool short_circuit(const Bool& first, const Second& second) {
+  if (const auto known = first.maybe_as_bool()) {
+    return *known == stops_at ? first : second();
+  }
+  try {
+    return stops_at ? first.sym_or(second()) : first.sym_and(second());
+  } catch (const Failure&) {
+    if (decide(first) != stops_at) {
+      throw;
+    }
+    return Bool(stops_at);
+  }
+}
+
 template <class Second>
 Bool both(const Bool& first, const Second& second) {
-  if (const auto known = first.maybe_as_bool()) {
-    return *known ? second() : first;
-  }
-  return first.sym_and(second());
+  return short_circuit<false>(first, second);
 }
 
 template <class Second>
 Bool either(const Bool& first, const Second& second) {
-  if (const auto known = first.maybe_as_bool()) {
-    return *known ? first : second();
-  }
-  return first.sym_or(second());
+  return short_circuit<true>(first, second);
 }
 
 template <class Then, class Otherwise>
