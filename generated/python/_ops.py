@@ -178,7 +178,7 @@ def add(*args, **kwargs):
     Adds a number to a quantized tensor.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_add(*args, **kwargs)
+        result = _C._op_add(args, kwargs)
         if result is not NotImplemented:
             return result
     return _add_overloads.call(args, kwargs)
@@ -194,7 +194,7 @@ def add_(*args, **kwargs):
     Adds a number to a quantized tensor.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_add_(*args, **kwargs)
+        result = _C._op_add_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _add_overloads_2.call(args, kwargs)
@@ -211,7 +211,7 @@ def add_relu(*args, **kwargs):
     Like `add`, with negative sums replaced by zero.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_add_relu(*args, **kwargs)
+        result = _C._op_add_relu(args, kwargs)
         if result is not NotImplemented:
             return result
     return _add_relu_overloads.call(args, kwargs)
@@ -223,7 +223,7 @@ def add_relu_(*args, **kwargs):
     Like `add`, with negative sums replaced by zero.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_add_relu_(*args, **kwargs)
+        result = _C._op_add_relu_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _add_relu_overloads_2.call(args, kwargs)
@@ -237,7 +237,7 @@ def cpu_capability():
     The environment variable `QOPS_ISA` forces one.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_cpu_capability()
+        result = _C._op_cpu_capability((), {})
         if result is not NotImplemented:
             return result
     return _cpu_capability_overloads.call((), {})
@@ -252,7 +252,7 @@ def dequantize(*args, **kwargs):
     The float32 values of a quantized tensor, `(code - zero_point) * scale`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_dequantize(*args, **kwargs)
+        result = _C._op_dequantize(args, kwargs)
         if result is not NotImplemented:
             return result
     return _dequantize_overloads.call(args, kwargs)
@@ -267,7 +267,7 @@ def gelu(*args, **kwargs):
     The Gaussian error linear unit, in its exact form.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_gelu(*args, **kwargs)
+        result = _C._op_gelu(args, kwargs)
         if result is not NotImplemented:
             return result
     return _gelu_overloads.call(args, kwargs)
@@ -279,7 +279,7 @@ def gelu_(*args, **kwargs):
     The Gaussian error linear unit, in its exact form.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_gelu_(*args, **kwargs)
+        result = _C._op_gelu_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _gelu_overloads_2.call(args, kwargs)
@@ -294,7 +294,7 @@ def hardswish(*args, **kwargs):
     A piecewise polynomial that is close to `silu`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_hardswish(*args, **kwargs)
+        result = _C._op_hardswish(args, kwargs)
         if result is not NotImplemented:
             return result
     return _hardswish_overloads.call(args, kwargs)
@@ -306,7 +306,7 @@ def hardswish_(*args, **kwargs):
     A piecewise polynomial that is close to `silu`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_hardswish_(*args, **kwargs)
+        result = _C._op_hardswish_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _hardswish_overloads_2.call(args, kwargs)
@@ -323,7 +323,7 @@ def leaky_relu(*args, **kwargs):
     Multiplies negative values by `negative_slope`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_leaky_relu(*args, **kwargs)
+        result = _C._op_leaky_relu(args, kwargs)
         if result is not NotImplemented:
             return result
     return _leaky_relu_overloads.call(args, kwargs)
@@ -335,7 +335,7 @@ def leaky_relu_(*args, **kwargs):
     Multiplies negative values by `negative_slope`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_leaky_relu_(*args, **kwargs)
+        result = _C._op_leaky_relu_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _leaky_relu_overloads_2.call(args, kwargs)
@@ -354,7 +354,7 @@ def linear(*args, **kwargs):
     `packed_weight` comes from `linear_prepack`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_linear(*args, **kwargs)
+        result = _C._op_linear(args, kwargs)
         if result is not NotImplemented:
             return result
     return _linear_overloads.call(args, kwargs)
@@ -372,7 +372,7 @@ def linear_dynamic(*args, **kwargs):
     NaN.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_linear_dynamic(*args, **kwargs)
+        result = _C._op_linear_dynamic(args, kwargs)
         if result is not NotImplemented:
             return result
     return _linear_dynamic_overloads.call(args, kwargs)
@@ -386,7 +386,7 @@ def linear_dynamic_fp16(*args, **kwargs):
     `linear_prepack_fp16`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_linear_dynamic_fp16(*args, **kwargs)
+        result = _C._op_linear_dynamic_fp16(args, kwargs)
         if result is not NotImplemented:
             return result
     return _linear_dynamic_fp16_overloads.call(args, kwargs)
@@ -412,7 +412,7 @@ def linear_prepack(*args, **kwargs):
     `zero_points=None` means zero.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_linear_prepack(*args, **kwargs)
+        result = _C._op_linear_prepack(args, kwargs)
         if result is not NotImplemented:
             return result
     return _linear_prepack_overloads.call(args, kwargs)
@@ -427,7 +427,7 @@ def linear_prepack_fp16(*args, **kwargs):
     warning.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_linear_prepack_fp16(*args, **kwargs)
+        result = _C._op_linear_prepack_fp16(args, kwargs)
         if result is not NotImplemented:
             return result
     return _linear_prepack_fp16_overloads.call(args, kwargs)
@@ -444,7 +444,7 @@ def linear_relu(*args, **kwargs):
     Like `linear`, with negative results replaced by zero.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_linear_relu(*args, **kwargs)
+        result = _C._op_linear_relu(args, kwargs)
         if result is not NotImplemented:
             return result
     return _linear_relu_overloads.call(args, kwargs)
@@ -458,7 +458,7 @@ def linear_unpack(*args, **kwargs):
     It cannot be traced; `linear_unpack_plain` can.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_linear_unpack(*args, **kwargs)
+        result = _C._op_linear_unpack(args, kwargs)
         if result is not NotImplemented:
             return result
     return _linear_unpack_overloads.call(args, kwargs)
@@ -472,7 +472,7 @@ def linear_unpack_fp16(*args, **kwargs):
     It cannot be traced; `linear_unpack_plain` can.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_linear_unpack_fp16(*args, **kwargs)
+        result = _C._op_linear_unpack_fp16(args, kwargs)
         if result is not NotImplemented:
             return result
     return _linear_unpack_fp16_overloads.call(args, kwargs)
@@ -489,7 +489,7 @@ def linear_unpack_plain(*args, **kwargs):
     none was packed).
     """
     if not _is_dynamo_compiling():
-        result = _C._op_linear_unpack_plain(*args, **kwargs)
+        result = _C._op_linear_unpack_plain(args, kwargs)
         if result is not NotImplemented:
             return result
     return _linear_unpack_plain_overloads.call(args, kwargs)
@@ -512,7 +512,7 @@ def mul(*args, **kwargs):
     Multiplies a quantized tensor by a number.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_mul(*args, **kwargs)
+        result = _C._op_mul(args, kwargs)
         if result is not NotImplemented:
             return result
     return _mul_overloads.call(args, kwargs)
@@ -528,7 +528,7 @@ def mul_(*args, **kwargs):
     Multiplies a quantized tensor by a number.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_mul_(*args, **kwargs)
+        result = _C._op_mul_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _mul_overloads_2.call(args, kwargs)
@@ -546,7 +546,7 @@ def quantize_per_tensor(*args, **kwargs):
     saturate, and NaN becomes the zero point.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_quantize_per_tensor(*args, **kwargs)
+        result = _C._op_quantize_per_tensor(args, kwargs)
         if result is not NotImplemented:
             return result
     return _quantize_per_tensor_overloads.call(args, kwargs)
@@ -564,7 +564,7 @@ def quantized_gru(*args, **kwargs):
     The same on the `data` and `batch_sizes` of a `PackedSequence`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_quantized_gru(*args, **kwargs)
+        result = _C._op_quantized_gru(args, kwargs)
         if result is not NotImplemented:
             return result
     return _quantized_gru_overloads.call(args, kwargs)
@@ -576,7 +576,7 @@ def quantized_gru_cell(*args, **kwargs):
     One step of a GRU. Each weight is packed with its own bias.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_quantized_gru_cell(*args, **kwargs)
+        result = _C._op_quantized_gru_cell(args, kwargs)
         if result is not NotImplemented:
             return result
     return _quantized_gru_cell_overloads.call(args, kwargs)
@@ -599,7 +599,7 @@ def quantized_lstm(*args, **kwargs):
     The same on the `data` and `batch_sizes` of a `PackedSequence`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_quantized_lstm(*args, **kwargs)
+        result = _C._op_quantized_lstm(args, kwargs)
         if result is not NotImplemented:
             return result
     return _quantized_lstm_overloads.call(args, kwargs)
@@ -611,7 +611,7 @@ def quantized_lstm_cell(*args, **kwargs):
     One step of an LSTM. Each weight is packed with its own bias.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_quantized_lstm_cell(*args, **kwargs)
+        result = _C._op_quantized_lstm_cell(args, kwargs)
         if result is not NotImplemented:
             return result
     return _quantized_lstm_cell_overloads.call(args, kwargs)
@@ -630,7 +630,7 @@ def quantized_rnn_relu(*args, **kwargs):
     The same on the `data` and `batch_sizes` of a `PackedSequence`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_quantized_rnn_relu(*args, **kwargs)
+        result = _C._op_quantized_rnn_relu(args, kwargs)
         if result is not NotImplemented:
             return result
     return _quantized_rnn_relu_overloads.call(args, kwargs)
@@ -642,7 +642,7 @@ def quantized_rnn_relu_cell(*args, **kwargs):
     One step of a plain RNN with ReLU. Each weight is packed with its own bias.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_quantized_rnn_relu_cell(*args, **kwargs)
+        result = _C._op_quantized_rnn_relu_cell(args, kwargs)
         if result is not NotImplemented:
             return result
     return _quantized_rnn_relu_cell_overloads.call(args, kwargs)
@@ -661,7 +661,7 @@ def quantized_rnn_tanh(*args, **kwargs):
     The same on the `data` and `batch_sizes` of a `PackedSequence`.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_quantized_rnn_tanh(*args, **kwargs)
+        result = _C._op_quantized_rnn_tanh(args, kwargs)
         if result is not NotImplemented:
             return result
     return _quantized_rnn_tanh_overloads.call(args, kwargs)
@@ -673,7 +673,7 @@ def quantized_rnn_tanh_cell(*args, **kwargs):
     One step of a plain RNN with tanh. Each weight is packed with its own bias.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_quantized_rnn_tanh_cell(*args, **kwargs)
+        result = _C._op_quantized_rnn_tanh_cell(args, kwargs)
         if result is not NotImplemented:
             return result
     return _quantized_rnn_tanh_cell_overloads.call(args, kwargs)
@@ -688,7 +688,7 @@ def relu(*args, **kwargs):
     Replaces negative values by zero.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_relu(*args, **kwargs)
+        result = _C._op_relu(args, kwargs)
         if result is not NotImplemented:
             return result
     return _relu_overloads.call(args, kwargs)
@@ -700,7 +700,7 @@ def relu_(*args, **kwargs):
     Replaces negative values by zero.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_relu_(*args, **kwargs)
+        result = _C._op_relu_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _relu_overloads_2.call(args, kwargs)
@@ -715,7 +715,7 @@ def sigmoid(*args, **kwargs):
     The logistic function.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_sigmoid(*args, **kwargs)
+        result = _C._op_sigmoid(args, kwargs)
         if result is not NotImplemented:
             return result
     return _sigmoid_overloads.call(args, kwargs)
@@ -727,7 +727,7 @@ def sigmoid_(*args, **kwargs):
     The logistic function.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_sigmoid_(*args, **kwargs)
+        result = _C._op_sigmoid_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _sigmoid_overloads_2.call(args, kwargs)
@@ -742,7 +742,7 @@ def silu(*args, **kwargs):
     The sigmoid linear unit, also called swish.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_silu(*args, **kwargs)
+        result = _C._op_silu(args, kwargs)
         if result is not NotImplemented:
             return result
     return _silu_overloads.call(args, kwargs)
@@ -754,7 +754,7 @@ def silu_(*args, **kwargs):
     The sigmoid linear unit, also called swish.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_silu_(*args, **kwargs)
+        result = _C._op_silu_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _silu_overloads_2.call(args, kwargs)
@@ -770,7 +770,7 @@ def sub(*args, **kwargs):
     Subtracts one quantized tensor from another, with broadcasting.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_sub(*args, **kwargs)
+        result = _C._op_sub(args, kwargs)
         if result is not NotImplemented:
             return result
     return _sub_overloads.call(args, kwargs)
@@ -782,7 +782,7 @@ def sub_(*args, **kwargs):
     Subtracts one quantized tensor from another, with broadcasting.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_sub_(*args, **kwargs)
+        result = _C._op_sub_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _sub_overloads_2.call(args, kwargs)
@@ -797,7 +797,7 @@ def tanh(*args, **kwargs):
     The hyperbolic tangent.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_tanh(*args, **kwargs)
+        result = _C._op_tanh(args, kwargs)
         if result is not NotImplemented:
             return result
     return _tanh_overloads.call(args, kwargs)
@@ -809,7 +809,7 @@ def tanh_(*args, **kwargs):
     The hyperbolic tangent.
     """
     if not _is_dynamo_compiling():
-        result = _C._op_tanh_(*args, **kwargs)
+        result = _C._op_tanh_(args, kwargs)
         if result is not NotImplemented:
             return result
     return _tanh_overloads_2.call(args, kwargs)

@@ -62,13 +62,15 @@ void for_all(const Job& job, int64_t grain, const Kernel& kernel) {
     return input.codes.sizes() == out.sizes() && input.codes.strides() == out.strides();
   };
   if (std::ranges::all_of(job.inputs, is_like_out)) {
-    return at::parallel_for(0, out.numel(), grain, [&](int64_t begin, int64_t end) {
+    const auto run = [&](int64_t begin, int64_t end) {
       Few<const Code*> pieces;
       for (const Operand& input : job.inputs) {
         pieces.push_back(input.codes.const_data_ptr<Code>() + begin);
       }
       kernel(pieces.data(), results + begin, end - begin);
-    });
+    };
+    const int64_t count = out.numel();
+    return count <= grain ? run(0, count) : at::parallel_for(0, count, grain, run);
   }
   Few<StridedInput<Code>> readers;
   for (const Operand& input : job.inputs) {

@@ -241,6 +241,11 @@ TensorSpec empty_like(const at::Tensor& like, at::ScalarType dtype, at::Device d
   if (memory_format != at::MemoryFormat::Preserve) {
     return empty(shape(like), dtype, device, memory_format);
   }
+  // Without the cost of carrying strides. From 4 dimensions on, those of a size of 1
+  // can say that a tensor is channels-last.
+  if (!like.is_meta() && like.is_contiguous() && like.dim() < 4) {
+    return {shape(like), dtype, device};
+  }
   if (is_surely_dense(like)) {
     return empty_strided(shape(like), strides(like), dtype, device);
   }

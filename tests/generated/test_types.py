@@ -87,14 +87,14 @@ def test_keywords_pick_their_overload(zoo, route, keywords, shown):
 
 
 def test_ordinary_calls_stay_in_the_bindings(zoo):
-    assert [zoo._C._op_show(value) for value, _ in POSITIONAL] == [
+    assert [zoo._C._op_show((value,), {}) for value, _ in POSITIONAL] == [
         s for _, s in POSITIONAL
     ]
-    assert [zoo._C._op_show(**given) for given, _ in KEYWORDS] == [
+    assert [zoo._C._op_show((), given) for given, _ in KEYWORDS] == [
         s for _, s in KEYWORDS
     ]
     with through_torch_ops():
-        assert zoo._C._op_show(1) is NotImplemented
+        assert zoo._C._op_show((1,), {}) is NotImplemented
 
 
 def test_a_qscheme_which_only_the_bindings_take(zoo):

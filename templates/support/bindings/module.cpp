@@ -1,6 +1,7 @@
 // The fast way from Python to an operator.
 //
-// A function here takes only built-in values and exact tensors, and answers
+// A function here gets the tuple and the dict of a call as they are, which saves
+// copying them. It takes only built-in values and exact tensors, and answers
 // NotImplemented to anything else; the Python function then goes through torch.ops.
 // Both ways pick the same overload, because a value that is declined for its class
 // alone is declined by every overload.
@@ -65,7 +66,7 @@ class Overload {
            std::ranges::all_of(op_.schema().returns(), returnable);
   }
 
-  bool bind(const py::args& args, const py::kwargs& kwargs, Stack& stack) const {
+  bool bind(const py::tuple& args, const py::dict& kwargs, Stack& stack) const {
     const size_t given = args.size();
     size_t unused = kwargs.size();
     if (given > positional_count_ || given + unused > parameters_.size()) {
@@ -131,8 +132,8 @@ std::vector<Overload> overloads_of(const Binding& binding) {
   return overloads;
 }
 
-py::object call(const std::vector<Overload>& overloads, const py::args& args,
-                const py::kwargs& kwargs) {
+py::object call(const std::vector<Overload>& overloads, const py::tuple& args,
+                const py::dict& kwargs) {
   HANDLE_TH_ERRORS
   if (!at::impl::torch_function_mode_enabled()) {
     Stack stack;
@@ -180,7 +181,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("_constant", &opsmith::constant);
   for (const opsmith::Binding& binding : opsmith::bindings()) {
     module.def(binding.function, [overloads = opsmith::overloads_of(binding)](
-                                     const py::args& args, const py::kwargs& kwargs) {
+                                     const py::tuple& args, const py::dict& kwargs) {
       return opsmith::call(overloads, args, kwargs);
     });
   }
