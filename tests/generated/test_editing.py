@@ -1,13 +1,12 @@
 """What a maintainer does: edit the YAML, rebuild, and call the operator."""
 
-import re
 import shutil
 import sys
 
 import pytest
 
-from support.building import CACHE, build_package, run
-from support.paths import ROOT
+from support.building import CACHE, build_package, check_syntax, run
+from support.paths import ROOT, code_blocks
 
 BUILD = """\
 cmake_minimum_required(VERSION 3.24)
@@ -19,10 +18,6 @@ opsmith_install(garden garden)
 install(FILES __init__.py DESTINATION garden)
 """
 FIRST = "- func: same(Tensor self) -> Tensor\n  pointwise: self\n"
-
-
-def code_blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 class Garden:
@@ -92,3 +87,16 @@ def test_a_missing_kernel_fails_the_build_and_scaffold_mends_it(garden):
     )
     (garden.folder / "csrc/pad.cpp").write_text(written)
     assert garden.build_and_run(attempt) == "[0.0, 1.0, 0.0]\n"
+
+
+def test_the_manuals_kernel_has_the_signature_of_its_entry(project):
+    page = "docs/adding-an-operator.md"
+    assert (
+        project.run(
+            "generate", "--namespace=qops", yaml=code_blocks(page, "yaml")[0]
+        ).code
+        == 0
+    )
+    project.write("kernels/affine.h", (ROOT / "csrc/kernels/affine.h").read_text())
+    kernel = project.write("maximum.cpp", code_blocks(page, "cpp")[0])
+    check_syntax(project.folder / "generated", [kernel])

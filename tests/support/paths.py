@@ -1,6 +1,7 @@
-"""Where the checkout and the outside test data are."""
+"""Where the checkout, its pages and the outside test data are."""
 
 import importlib.util
+import re
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,7 @@ def outside_data(name):
     if not file.exists():
         pytest.skip(f"{name} is not beside the checkout")
     return file
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
