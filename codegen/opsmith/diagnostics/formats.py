@@ -12,6 +12,8 @@ _EXCERPT_WIDTH = 160
 
 def printable(text: str) -> str:
     """Text from a user's file, unable to steer a terminal or start a new line."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

@@ -123,8 +123,7 @@ def _api(operator: Operator) -> ApiFunction:
         has_default = default is not None
         declared = f"{types.cpp_parameter(argument.type)} {variables.of[argument.name]}"
         parameters.append(f"{declared} = {default}" if has_default else declared)
-    deprecated = operator.deprecated and f"Deprecated: {operator.deprecated}"
-    prose = "\n\n".join(filter(None, (operator.doc, deprecated)))
+    prose = operator.description
     name = schema.name
     return ApiFunction(
         Declaration(

@@ -19,11 +19,9 @@ class FormulaCase:
 
 def formula_cases(library: Library) -> list[FormulaCase]:
     return [
-        _case(operator, operator.structure.formula)
+        _case(operator, structure.formula)
         for operator in library.operators
-        if operator.owned_structure
-        and operator.structure
-        and operator.structure.formula
+        if (structure := operator.owned_structure) and structure.formula
     ]
 
 

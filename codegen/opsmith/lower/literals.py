@@ -3,6 +3,7 @@
 import math
 import textwrap
 
+from opsmith.diagnostics.formats import printable
 from opsmith.schema import Constant, Value
 
 _CPP_CONSTANTS = {
@@ -75,17 +76,15 @@ def cpp_literal(value: Value) -> str:
     return "{" + ", ".join(map(cpp_literal, value)) + "}"
 
 
-def printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _wrapped(text: str, width: int) -> list[str]:
     """Breaks the long lines, and leaves the rest as they were written."""
     return [
         part
-        for line in printable(text.expandtabs()).split("\n")
+        for line in printable_lines(text.expandtabs()).split("\n")
         for part in (
             [line.rstrip()]
             if len(line) <= width

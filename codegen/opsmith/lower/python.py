@@ -109,12 +109,12 @@ def _function(
             line = textwrap.fill(
                 usage(operator, is_method), 74, subsequent_indent="    "
             )
-            usages.setdefault(_prose(operator), []).append(line)
+            usages.setdefault(operator.description, []).append(line)
     stubs = [
         Stub(
             ["overload"] * (len(by_signature) > 1) + _deprecation(operator),
             *signature,
-            docstring(_prose(operator) or f"Calls `{operator.name}`.", indent),
+            docstring(operator.description or f"Calls `{operator.name}`.", indent),
         )
         for signature, operator in by_signature.items()
     ]
@@ -184,11 +184,6 @@ def _returns(operator: Operator) -> str:
 def _qualify(annotation: str, hidden: set[str]) -> str:
     """An operator named `int` hides the type from the annotations beside it."""
     return _BUILTIN.sub(lambda n: "builtins." * (n[0] in hidden) + n[0], annotation)
-
-
-def _prose(operator: Operator) -> str:
-    deprecated = operator.deprecated and f"Deprecated: {operator.deprecated}"
-    return "\n\n".join(filter(None, (operator.doc, deprecated)))
 
 
 def _deprecation(operator: Operator) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opsmith.lower.literals import printable
+from opsmith.lower.literals import printable_lines
 from opsmith.lower.python import usage
 from opsmith.model import Operator
 
@@ -28,7 +28,9 @@ class Page:
 
 def _markdown(text: str) -> str:
     """Prose stays prose: of Markdown, only `code` and lists keep their meaning."""
-    escaped = _CODE_OR_MARKUP.sub(lambda m: "\\" * bool(m[1]) + m[0], printable(text))
+    escaped = _CODE_OR_MARKUP.sub(
+        lambda m: "\\" * bool(m[1]) + m[0], printable_lines(text)
+    )
     return re.sub(r"(?m)^(\s*)([-=]+\s*)$", r"\1\\\2", escaped)
 
 
@@ -59,6 +61,8 @@ def _section(operator: Operator, previous: Operator | None) -> Section:
     else:
         facts.append(("Kernels", ", ".join(map(str, operator.dispatch_keys)) or "none"))
     # Indented code has no closing mark for a string default to imitate.
-    code = [f"{label}: {printable(value)}" for label, value in facts]
+    code = [f"{label}: {printable_lines(value)}" for label, value in facts]
     title = _markdown(operator.name.local)
-    return Section(title, [printable(str(operator.schema)), "", *code], paragraphs)
+    return Section(
+        title, [printable_lines(str(operator.schema)), "", *code], paragraphs
+    )

@@ -100,6 +100,12 @@ class Operator:
         return owned.kernels + self.kernels if owned else self.kernels
 
     @property
+    def description(self) -> str:
+        """Its `doc`, and then why it is deprecated."""
+        deprecated = self.deprecated and f"Deprecated: {self.deprecated}"
+        return "\n\n".join(filter(None, (self.doc, deprecated)))
+
+    @property
     def is_entry(self) -> bool:
         """Whether it has a `func` of its own."""
         return "(" in self.text.value
