@@ -1,11 +1,18 @@
 """Runs the benchmarks that are named, or all of them."""
 
 import importlib
+import re
 import sys
+from pathlib import Path
 
 from bench.timing import describe_machine
 
-BENCHMARKS = ("add", "pointwise", "layers", "generator", "rebuild")
+# A benchmark is a module with `run()`. Importing each to ask would load every peer.
+BENCHMARKS = sorted(
+    file.stem
+    for file in Path(__file__).parent.glob("*.py")
+    if re.search(r"^def run\(\)", file.read_text(encoding="utf-8"), re.MULTILINE)
+)
 
 
 def main(names: list[str]) -> None:
