@@ -468,3 +468,120 @@
   meta: return empty_state(hx, "hx", cell_shape(input, w_ih, w_hh, 1))
   dispatch:
     CPU: quantized_rnn_relu_cell_cpu
+
+# Embeddings. docs/embeddings.md describes packed tables.
+
+- def: |
+    def scaling_bytes(bits):
+        """The scale and bias that end a row, as in csrc/kernels/embedding/row.h."""
+        return 8 if bits == 8 else 4
+
+    def row_bytes(width, bits):
+        return (width if bits == 8 else (width + 1) // 2) + scaling_bytes(bits)
+
+    def empty_table(weight, bits):
+        assert weight.dtype in (torch.float32, torch.float16, torch.bfloat16), f"weight must be torch.float32, torch.float16 or torch.bfloat16, but is {weight.dtype}"
+        assert weight.dim() >= 2, f"weight must have at least 2 dimensions, but has the shape {weight.shape}"
+        return weight.new_empty(weight.shape[:-1] + (row_bytes(weight.size(-1), bits),), dtype=torch.uint8)
+
+    def table_width(weight, bits, embedding_dim):
+        assert bits == 8 or bits == 4, f"bits must be 8 or 4, but is {bits}"
+        assert weight.dtype == torch.uint8 and weight.dim() >= 2 and weight.size(-1) >= scaling_bytes(bits), f"weight is not a packed {bits}-bit table: it is {weight.dtype} of shape {weight.shape}"
+        if embedding_dim is None:
+            return (weight.size(-1) - scaling_bytes(bits)) * (8 // bits)
+        assert embedding_dim >= 0, f"embedding_dim must not be negative, but is {embedding_dim}"
+        assert weight.size(-1) == row_bytes(embedding_dim, bits), f"embedding_dim is {embedding_dim}, so a {bits}-bit row has {row_bytes(embedding_dim, bits)} bytes, but those of weight have {weight.size(-1)}"
+        return embedding_dim
+
+    def empty_unpacked(weight, bits, embedding_dim):
+        width = table_width(weight, bits, embedding_dim)
+        return weight.new_empty(weight.shape[:-1] + (width,), dtype=torch.float32)
+
+    def check_indices(tensor, name):
+        assert tensor.dtype in (torch.int32, torch.int64), f"{name} must be torch.int32 or torch.int64, but is {tensor.dtype}"
+
+    def lookup_width(weight, indices, bits, embedding_dim):
+        assert weight.dim() == 2, f"weight must have 2 dimensions, but has the shape {weight.shape}"
+        check_indices(indices, "indices")
+        return table_width(weight, bits, embedding_dim)
+
+    def bag_count(indices, offsets, include_last_offset):
+        if offsets is None:
+            assert indices.dim() == 2, f"without offsets, indices must have 2 dimensions, but has the shape {indices.shape}"
+            return indices.size(0)
+        assert indices.dim() == 1, f"with offsets, indices must have 1 dimension, but has the shape {indices.shape}"
+        check_indices(offsets, "offsets")
+        assert offsets.dim() == 1, f"offsets must have 1 dimension, but has the shape {offsets.shape}"
+        if include_last_offset:
+            assert offsets.size(0) >= 1, "offsets must not be empty with include_last_offset"
+            return offsets.size(0) - 1
+        return offsets.size(0)
+
+- func: embedding_bag_byte_prepack(Tensor weight) -> Tensor
+  doc: |
+    Quantizes each row of an embedding table to 8 bits.
+
+    The result is uint8, with 8 more columns, and byte for byte torch's.
+  meta: return empty_table(weight, 8)
+  dispatch:
+    CPU: embedding_bag_byte_prepack_cpu
+
+- func: embedding_bag_4bit_prepack(Tensor weight) -> Tensor
+  doc: |
+    Quantizes each row of an embedding table to 4 bits.
+
+    The result is uint8, with `(embedding_dim + 1) // 2 + 4` columns, and byte for byte
+    torch's.
+  meta: return empty_table(weight, 4)
+  dispatch:
+    CPU: embedding_bag_4bit_prepack_cpu
+
+- func: embedding_bag_byte_unpack(Tensor weight) -> Tensor
+  doc: The float32 values of a table from `embedding_bag_byte_prepack`.
+  meta: return empty_unpacked(weight, 8, None)
+  dispatch:
+    CPU: embedding_bag_byte_unpack_cpu
+
+- func: embedding_bag_4bit_unpack(Tensor weight, SymInt? embedding_dim=None) -> Tensor
+  doc: |
+    The float32 values of a table from `embedding_bag_4bit_prepack`.
+
+    A table of odd width needs `embedding_dim`, since its bytes do not record it.
+  meta: return empty_unpacked(weight, 4, embedding_dim)
+  dispatch:
+    CPU: embedding_bag_4bit_unpack_cpu
+
+- func: embedding(Tensor weight, Tensor indices, *, int bits=8, SymInt? embedding_dim=None) -> Tensor
+  doc: |
+    The float32 rows of a packed table at `indices`, which may have any shape.
+
+    `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against the
+    table; a 4-bit table of odd width needs it.
+  meta: |
+    width = lookup_width(weight, indices, bits, embedding_dim)
+    return weight.new_empty(indices.shape + (width,), dtype=torch.float32)
+  autogen: embedding.out
+  dispatch:
+    CPU: embedding_cpu
+
+- func: embedding_bag(Tensor weight, Tensor indices, Tensor? offsets=None, str mode="sum", Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None, *, int bits=8, SymInt? embedding_dim=None) -> Tensor
+  doc: |
+    The "sum", "mean" or "max" of each bag of rows of a packed table, in float32.
+
+    `indices` has one dimension and `offsets` says where each bag starts, or it has a
+    row for each bag. Indices equal to `padding_idx` are left out, and an empty bag
+    gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+  meta: |
+    width = lookup_width(weight, indices, bits, embedding_dim)
+    bags = bag_count(indices, offsets, include_last_offset)
+    assert mode == "sum" or mode == "mean" or mode == "max", f"mode must be 'sum', 'mean' or 'max', but is '{mode}'"
+    if per_sample_weights is not None:
+        assert mode == "sum", f"per_sample_weights needs mode 'sum', but it is '{mode}'"
+        check_float(per_sample_weights, "per_sample_weights")
+        assert per_sample_weights.shape == indices.shape, f"per_sample_weights must have the shape of indices, {indices.shape}, but has {per_sample_weights.shape}"
+    if padding_idx is not None:
+        assert -weight.size(0) <= padding_idx and padding_idx < weight.size(0), f"padding_idx {padding_idx} is out of range for a table of {weight.size(0)} rows"
+    return weight.new_empty(bags, width, dtype=torch.float32)
+  autogen: embedding_bag.out
+  dispatch:
+    CPU: embedding_bag_cpu

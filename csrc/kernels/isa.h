@@ -19,3 +19,11 @@ Isa active_isa();
 std::string_view isa_name(Isa isa);
 
 }  // namespace qops::kernels
+
+// The constant called `name` in the namespace of the active instruction set.
+#ifdef QOPS_X86
+#define QOPS_ACTIVE_TABLE(name) \
+  (active_isa() == Isa::kAvx2 ? avx2::name : portable::name)
+#else
+#define QOPS_ACTIVE_TABLE(name) (active_isa(), portable::name)
+#endif

@@ -13,6 +13,12 @@ __all__ = [
     "add_relu_",
     "cpu_capability",
     "dequantize",
+    "embedding",
+    "embedding_bag",
+    "embedding_bag_4bit_prepack",
+    "embedding_bag_4bit_unpack",
+    "embedding_bag_byte_prepack",
+    "embedding_bag_byte_unpack",
     "gelu",
     "gelu_",
     "hardswish",
@@ -78,6 +84,24 @@ _dequantize_overloads = _Overloads(
     "out",
     "plain",
     "plain_out",
+)
+_embedding_overloads = _Overloads("qops::embedding", "default", "out")
+_embedding_bag_overloads = _Overloads("qops::embedding_bag", "default", "out")
+_embedding_bag_4bit_prepack_overloads = _Overloads(
+    "qops::embedding_bag_4bit_prepack",
+    "default",
+)
+_embedding_bag_4bit_unpack_overloads = _Overloads(
+    "qops::embedding_bag_4bit_unpack",
+    "default",
+)
+_embedding_bag_byte_prepack_overloads = _Overloads(
+    "qops::embedding_bag_byte_prepack",
+    "default",
+)
+_embedding_bag_byte_unpack_overloads = _Overloads(
+    "qops::embedding_bag_byte_unpack",
+    "default",
 )
 _gelu_overloads = _Overloads("qops::gelu", "default", "out", "plain", "plain_out")
 _gelu_overloads_2 = _Overloads("qops::gelu_", "default")
@@ -256,6 +280,102 @@ def dequantize(*args, **kwargs):
         if result is not NotImplemented:
             return result
     return _dequantize_overloads.call(args, kwargs)
+
+
+def embedding(*args, **kwargs):
+    """embedding(weight, indices, *, bits=8, embedding_dim=None)
+    embedding(weight, indices, *, bits=8, embedding_dim=None, out)
+
+    The float32 rows of a packed table at `indices`, which may have any shape.
+
+    `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against
+    the
+    table; a 4-bit table of odd width needs it.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_embedding(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _embedding_overloads.call(args, kwargs)
+
+
+def embedding_bag(*args, **kwargs):
+    """embedding_bag(weight, indices, offsets=None, mode="sum",
+        per_sample_weights=None, include_last_offset=False, padding_idx=None,
+        *, bits=8, embedding_dim=None)
+    embedding_bag(weight, indices, offsets=None, mode="sum",
+        per_sample_weights=None, include_last_offset=False, padding_idx=None,
+        *, bits=8, embedding_dim=None, out)
+
+    The "sum", "mean" or "max" of each bag of rows of a packed table, in float32.
+
+    `indices` has one dimension and `offsets` says where each bag starts, or it
+    has a
+    row for each bag. Indices equal to `padding_idx` are left out, and an empty
+    bag
+    gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_embedding_bag(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _embedding_bag_overloads.call(args, kwargs)
+
+
+def embedding_bag_4bit_prepack(*args, **kwargs):
+    """embedding_bag_4bit_prepack(weight)
+
+    Quantizes each row of an embedding table to 4 bits.
+
+    The result is uint8, with `(embedding_dim + 1) // 2 + 4` columns, and byte for
+    byte
+    torch's.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_embedding_bag_4bit_prepack(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _embedding_bag_4bit_prepack_overloads.call(args, kwargs)
+
+
+def embedding_bag_4bit_unpack(*args, **kwargs):
+    """embedding_bag_4bit_unpack(weight, embedding_dim=None)
+
+    The float32 values of a table from `embedding_bag_4bit_prepack`.
+
+    A table of odd width needs `embedding_dim`, since its bytes do not record it.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_embedding_bag_4bit_unpack(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _embedding_bag_4bit_unpack_overloads.call(args, kwargs)
+
+
+def embedding_bag_byte_prepack(*args, **kwargs):
+    """embedding_bag_byte_prepack(weight)
+
+    Quantizes each row of an embedding table to 8 bits.
+
+    The result is uint8, with 8 more columns, and byte for byte torch's.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_embedding_bag_byte_prepack(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _embedding_bag_byte_prepack_overloads.call(args, kwargs)
+
+
+def embedding_bag_byte_unpack(*args, **kwargs):
+    """embedding_bag_byte_unpack(weight)
+
+    The float32 values of a table from `embedding_bag_byte_prepack`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_embedding_bag_byte_unpack(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _embedding_bag_byte_unpack_overloads.call(args, kwargs)
 
 
 def gelu(*args, **kwargs):

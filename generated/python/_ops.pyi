@@ -16,6 +16,12 @@ __all__ = [
     "add_relu_",
     "cpu_capability",
     "dequantize",
+    "embedding",
+    "embedding_bag",
+    "embedding_bag_4bit_prepack",
+    "embedding_bag_4bit_unpack",
+    "embedding_bag_byte_prepack",
+    "embedding_bag_byte_unpack",
     "gelu",
     "gelu_",
     "hardswish",
@@ -248,6 +254,110 @@ def dequantize(
     out: Tensor,
 ) -> Tensor:
     """The float32 values of a quantized tensor, `(code - zero_point) * scale`."""
+
+@overload
+def embedding(
+    weight: Tensor,
+    indices: Tensor,
+    *,
+    bits: int = 8,
+    embedding_dim: int | torch.SymInt | None = None,
+    out: None = None,
+) -> Tensor:
+    """The float32 rows of a packed table at `indices`, which may have any shape.
+
+    `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against
+    the
+    table; a 4-bit table of odd width needs it.
+    """
+
+@overload
+def embedding(
+    weight: Tensor,
+    indices: Tensor,
+    *,
+    bits: int = 8,
+    embedding_dim: int | torch.SymInt | None = None,
+    out: Tensor,
+) -> Tensor:
+    """The float32 rows of a packed table at `indices`, which may have any shape.
+
+    `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against
+    the
+    table; a 4-bit table of odd width needs it.
+    """
+
+@overload
+def embedding_bag(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor | None = None,
+    mode: str = "sum",
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+    *,
+    bits: int = 8,
+    embedding_dim: int | torch.SymInt | None = None,
+    out: None = None,
+) -> Tensor:
+    """The "sum", "mean" or "max" of each bag of rows of a packed table, in float32.
+
+    `indices` has one dimension and `offsets` says where each bag starts, or it
+    has a
+    row for each bag. Indices equal to `padding_idx` are left out, and an empty
+    bag
+    gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+    """
+
+@overload
+def embedding_bag(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor | None = None,
+    mode: str = "sum",
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+    *,
+    bits: int = 8,
+    embedding_dim: int | torch.SymInt | None = None,
+    out: Tensor,
+) -> Tensor:
+    """The "sum", "mean" or "max" of each bag of rows of a packed table, in float32.
+
+    `indices` has one dimension and `offsets` says where each bag starts, or it
+    has a
+    row for each bag. Indices equal to `padding_idx` are left out, and an empty
+    bag
+    gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+    """
+
+def embedding_bag_4bit_prepack(weight: Tensor) -> Tensor:
+    """Quantizes each row of an embedding table to 4 bits.
+
+    The result is uint8, with `(embedding_dim + 1) // 2 + 4` columns, and byte for
+    byte
+    torch's.
+    """
+
+def embedding_bag_4bit_unpack(
+    weight: Tensor,
+    embedding_dim: int | torch.SymInt | None = None,
+) -> Tensor:
+    """The float32 values of a table from `embedding_bag_4bit_prepack`.
+
+    A table of odd width needs `embedding_dim`, since its bytes do not record it.
+    """
+
+def embedding_bag_byte_prepack(weight: Tensor) -> Tensor:
+    """Quantizes each row of an embedding table to 8 bits.
+
+    The result is uint8, with 8 more columns, and byte for byte torch's.
+    """
+
+def embedding_bag_byte_unpack(weight: Tensor) -> Tensor:
+    """The float32 values of a table from `embedding_bag_byte_prepack`."""
 
 @overload
 def gelu(self: Tensor, scale: float, zero_point: int, *, out: None = None) -> Tensor:

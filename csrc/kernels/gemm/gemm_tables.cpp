@@ -5,14 +5,7 @@
 namespace qops::kernels {
 
 GemmTables active_gemm_tables() {
-  switch (active_isa()) {
-#ifdef QOPS_X86
-    case Isa::kAvx2:
-      return {avx2::kMultiply, avx2::kStages};
-#endif
-    default:
-      return {portable::kMultiply, portable::kStages};
-  }
+  return {QOPS_ACTIVE_TABLE(kMultiply), QOPS_ACTIVE_TABLE(kStages)};
 }
 
 }  // namespace qops::kernels

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <bit>
 
 #include "kernels/gemm/gemm_tables.h"
+#include "kernels/half.h"
 
 namespace qops::kernels::portable {
 namespace {
@@ -36,19 +36,6 @@ void multiply_int8(const Product<int32_t>& product) {
       }
     }
   }
-}
-
-float widen_half(uint16_t half) {
-  const uint32_t sign = uint32_t{half} >> 15 << 31;
-  const uint32_t magnitude = half & 0x7fff;
-  // Moves the exponent's bias from 15 to 127, and the exponent of NaN on to all ones.
-  const uint32_t normal =
-      (magnitude << 13) + (112 << 23) + (magnitude >= 0x7c00 ? 112 << 23 : 0);
-  const uint32_t subnormal =
-      std::bit_cast<uint32_t>(static_cast<int32_t>(magnitude) * 0x1p-24f);
-  const uint32_t is_subnormal = -uint32_t{magnitude < 0x400};
-  return std::bit_cast<float>(sign | (subnormal & is_subnormal) |
-                              (normal & ~is_subnormal));
 }
 
 void multiply_fp16(const Product<float>& product) {

@@ -3,23 +3,9 @@
 #include "kernels/isa.h"
 
 namespace qops::kernels {
-namespace {
-
-const GateTable& active_gates() {
-  switch (active_isa()) {
-#ifdef QOPS_X86
-    case Isa::kAvx2:
-      return avx2::kGates;
-#endif
-    default:
-      return portable::kGates;
-  }
-}
-
-}  // namespace
 
 GateKernel active_gate_kernel(Cell cell) {
-  const GateTable& gates = active_gates();
+  const GateTable& gates = QOPS_ACTIVE_TABLE(kGates);
   switch (cell) {
     case Cell::kLstm:
       return gates.lstm;

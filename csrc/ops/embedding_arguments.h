@@ -1,0 +1,29 @@
+// The checks on what the arguments of embedding operators hold, which no shape rule can
+// see. They take tensors on any device.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <string_view>
+#include <vector>
+
+#include "kernels/embedding/embedding.h"
+
+namespace qops {
+
+kernels::BagMode bag_mode(std::string_view mode);
+
+// Where each bag starts among the flattened indices, and where the last one ends.
+std::vector<int64_t> bag_bounds(const at::Tensor& indices,
+                                const std::optional<at::Tensor>& offsets,
+                                bool include_last_offset);
+
+// From 0 to `rows`, or -1 for none.
+int64_t padding_index(std::optional<int64_t> padding_idx, int64_t rows);
+
+// For a kernel that has met an index outside the table, or a row that it cannot pack.
+[[noreturn]] void refuse_indices(const char* op, const at::Tensor& indices,
+                                 int64_t rows);
+[[noreturn]] void refuse_row(const char* op, const at::Tensor& weight, int64_t row);
+
+}  // namespace qops

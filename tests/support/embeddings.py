@@ -1,0 +1,21 @@
+"""Packed embedding tables, and what their bytes stand for."""
+
+import pytest
+import torch
+
+import qops
+
+PREPACK = {8: qops.embedding_bag_byte_prepack, 4: qops.embedding_bag_4bit_prepack}
+both_formats = pytest.mark.parametrize("bits", PREPACK)
+
+
+def packed(weight, bits):
+    """The table, and its values, decoded without the kernels."""
+    table = PREPACK[bits](weight)
+    codes, scaling = table.tensor_split([-bits], dim=1)
+    if bits == 4:
+        codes = torch.stack([codes & 15, codes >> 4], 2).flatten(1)
+    scaling = scaling.clone(memory_format=torch.contiguous_format)
+    scaling = scaling.view(torch.float32 if bits == 8 else torch.float16)
+    scale, bias = scaling.float().split(1, dim=1)
+    return table, codes[:, : weight.size(1)] * scale + bias
