@@ -240,6 +240,19 @@
   dispatch:
     CPU: linear_unpack_plain_cpu
 
+- func: linear_unpack_rows(Tensor packed_weight, Tensor indices) -> Tensor
+  doc: |
+    `weight[indices]` as float32, for a weight from `linear_prepack`.
+
+    With it, an embedding that is tied to a linear layer needs no table of its own.
+  meta: |
+    _, depth = weight_shape(packed_weight, "packed_weight")
+    assert packed_weight.dtype == PACKED_INT8, "packed_weight must come from linear_prepack"
+    assert indices.dtype in (torch.int32, torch.int64), f"indices must be torch.int32 or torch.int64, but is {indices.dtype}"
+    return packed_weight.new_empty([*indices.shape, depth], dtype=torch.float32)
+  dispatch:
+    CPU: linear_unpack_rows_cpu
+
 - func: linear(Tensor input, Tensor packed_weight, float scale, int zero_point) -> Tensor
   doc: |
     `input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.

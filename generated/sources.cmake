@@ -31,6 +31,7 @@ set(OPSMITH_SOURCES
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear_unpack.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear_unpack_fp16.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear_unpack_plain.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/ops/linear_unpack_rows.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/mul.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/quantize_per_tensor.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/quantized_gru.cpp"

@@ -9,6 +9,7 @@
 #include "ops/packed_tensor.h"
 #include "qops/native/linear_unpack_fp16.h"
 #include "qops/native/linear_unpack_plain.h"
+#include "qops/native/linear_unpack_rows.h"
 #include "qops/ops/linear_unpack_plain.h"
 
 namespace qops::native {
@@ -39,6 +40,21 @@ void linear_unpack_plain_cpu(const at::Tensor& packed_weight, const at::Tensor& 
     kernels::unpack_fp16(packed, static_cast<uint16_t*>(weight.mutable_data_ptr()));
     scales.fill_(1);
     zero_points.zero_();
+  }
+}
+
+void linear_unpack_rows_cpu(const at::Tensor& packed_weight, const at::Tensor& indices,
+                            const at::Tensor& out) {
+  const PackedTensor packed =
+      open_packed(packed_weight, "qops::linear_unpack_rows", "packed_weight");
+  const at::Tensor rows = indices.to(at::kLong).contiguous();
+  float* values = out.data_ptr<float>();
+  for (const int64_t row : std::span(rows.const_data_ptr<int64_t>(), rows.numel())) {
+    TORCH_CHECK_INDEX(row >= 0 && row < packed.channels,
+                      "qops::linear_unpack_rows: index ", row,
+                      " is out of range for a weight of ", packed.channels, " rows");
+    kernels::dequantize_channel(packed, row, values);
+    values += packed.depth;
   }
 }
 

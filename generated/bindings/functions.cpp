@@ -41,6 +41,7 @@ std::vector<opsmith::Binding> opsmith::bindings() {
       {"_op_linear_unpack", "qops::linear_unpack", {""}},
       {"_op_linear_unpack_fp16", "qops::linear_unpack_fp16", {""}},
       {"_op_linear_unpack_plain", "qops::linear_unpack_plain", {""}},
+      {"_op_linear_unpack_rows", "qops::linear_unpack_rows", {""}},
       {
           "_op_mul",
           "qops::mul",

@@ -34,6 +34,7 @@ __all__ = [
     "linear_unpack",
     "linear_unpack_fp16",
     "linear_unpack_plain",
+    "linear_unpack_rows",
     "mul",
     "mul_",
     "quantize_per_tensor",
@@ -140,6 +141,7 @@ _linear_relu_overloads = _Overloads(
 _linear_unpack_overloads = _Overloads("qops::linear_unpack", "default")
 _linear_unpack_fp16_overloads = _Overloads("qops::linear_unpack_fp16", "default")
 _linear_unpack_plain_overloads = _Overloads("qops::linear_unpack_plain", "default")
+_linear_unpack_rows_overloads = _Overloads("qops::linear_unpack_rows", "default")
 _mul_overloads = _Overloads(
     "qops::mul",
     "default",
@@ -613,6 +615,21 @@ def linear_unpack_plain(*args, **kwargs):
         if result is not NotImplemented:
             return result
     return _linear_unpack_plain_overloads.call(args, kwargs)
+
+
+def linear_unpack_rows(*args, **kwargs):
+    """linear_unpack_rows(packed_weight, indices)
+
+    `weight[indices]` as float32, for a weight from `linear_prepack`.
+
+    With it, an embedding that is tied to a linear layer needs no table of its
+    own.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_linear_unpack_rows(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_unpack_rows_overloads.call(args, kwargs)
 
 
 def mul(*args, **kwargs):

@@ -37,6 +37,7 @@ __all__ = [
     "linear_unpack",
     "linear_unpack_fp16",
     "linear_unpack_plain",
+    "linear_unpack_rows",
     "mul",
     "mul_",
     "quantize_per_tensor",
@@ -699,6 +700,13 @@ def linear_unpack_plain(packed_weight: Tensor) -> tuple[Tensor, Tensor, Tensor, 
     float32 scales (ones for float16), int8 zero points, and a float32 bias (zeros
     if
     none was packed).
+    """
+
+def linear_unpack_rows(packed_weight: Tensor, indices: Tensor) -> Tensor:
+    """`weight[indices]` as float32, for a weight from `linear_prepack`.
+
+    With it, an embedding that is tied to a linear layer needs no table of its
+    own.
     """
 
 @overload

@@ -106,6 +106,18 @@ void unpack_int8(const PackedWeight& weight, int8_t* codes) {
   unpack<kDepthGroup>(weight, codes);
 }
 
+void dequantize_channel(const PackedWeight& weight, int64_t channel, float* values) {
+  const int8_t* lane = reinterpret_cast<const int8_t*>(weight.panels) +
+                       channel / kPanelWidth * weight.panel_bytes +
+                       channel % kPanelWidth * kDepthGroup;
+  const float scale = weight.scales[channel];
+  const int zero_point = weight.zero_points[channel];
+  for (int64_t k = 0; k < weight.depth; ++k) {
+    const int64_t within = k % kDepthGroup;
+    values[k] = (lane[(k - within) * kPanelWidth + within] - zero_point) * scale;
+  }
+}
+
 void unpack_fp16(const PackedWeight& weight, uint16_t* halves) {
   unpack<1>(weight, halves);
 }

@@ -36,6 +36,9 @@ void pack_fp16(const uint16_t* halves, int64_t channels, int64_t depth, Biases b
 
 void unpack_int8(const PackedWeight& weight, int8_t* codes);
 
+// The values that one channel of an int8 weight stands for.
+void dequantize_channel(const PackedWeight& weight, int64_t channel, float* values);
+
 void unpack_fp16(const PackedWeight& weight, uint16_t* halves);
 
 }  // namespace qops::kernels

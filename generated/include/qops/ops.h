@@ -24,6 +24,7 @@
 #include "qops/ops/linear_unpack.h"
 #include "qops/ops/linear_unpack_fp16.h"
 #include "qops/ops/linear_unpack_plain.h"
+#include "qops/ops/linear_unpack_rows.h"
 #include "qops/ops/mul.h"
 #include "qops/ops/quantize_per_tensor.h"
 #include "qops/ops/quantized_gru.h"
