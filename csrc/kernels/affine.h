@@ -2,10 +2,11 @@
 // kernel gives exactly these results.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
+
+#include "kernels/element.h"
 
 namespace qops::kernels {
 
@@ -20,24 +21,36 @@ struct ExactAffine {
   double scale;
   int64_t zero_point;
 
-  Affine narrowed() const {
+  OPSMITH_ELEMENT Affine narrowed() const {
     return {static_cast<float>(scale), static_cast<int32_t>(zero_point)};
   }
 };
 
 template <class Code>
-float dequantize_one(Code code, Affine from) {
+constexpr int32_t kLowestCode = std::numeric_limits<Code>::min();
+template <class Code>
+constexpr int32_t kHighestCode = std::numeric_limits<Code>::max();
+
+template <class Code>
+OPSMITH_ELEMENT float dequantize_one(Code code, Affine from) {
   return static_cast<float>(int64_t{code} - from.zero_point) * from.scale;
+}
+
+// Per channel, the product is taken in float64, as torch takes it.
+template <class Code>
+OPSMITH_ELEMENT float dequantize_one(Code code, ExactAffine from) {
+  return static_cast<float>(static_cast<double>(code - from.zero_point) * from.scale);
 }
 
 // The code for a value already divided by the scale: rounds ties to even,
 // saturates, and takes NaN to the zero point.
 template <class Code>
-Code nearest_code(double scaled, int32_t zero_point) {
-  constexpr double kLowest = std::numeric_limits<Code>::min();
-  constexpr double kHighest = std::numeric_limits<Code>::max();
+OPSMITH_ELEMENT Code nearest_code(double scaled, int32_t zero_point) {
+  constexpr double kLowest = kLowestCode<Code>, kHighest = kHighestCode<Code>;
   const double code = (std::isnan(scaled) ? 0.0 : std::rint(scaled)) + zero_point;
-  return static_cast<Code>(std::clamp(code, kLowest, kHighest));
+  return static_cast<Code>(code < kLowest    ? kLowest
+                           : code > kHighest ? kHighest
+                                             : code);
 }
 
 }  // namespace qops::kernels

@@ -1,6 +1,8 @@
 // Chooses the elementwise kernels for this processor and these parameters.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/elementwise_table.h"
 
 namespace qops::kernels {

@@ -23,6 +23,14 @@ struct ElementwiseKernels {
   // With 8-bit codes, only for the scales that Adder lets through: no sum overflows.
   void (*add)(const Code* a, const Code* b, const AddParameters& parameters, Code* out,
               int64_t count);
+
+  // Per channel: a run within one channel, and runs with parameters for each element.
+  void (*dequantize_exactly)(const Code* codes, ExactAffine from, float* out,
+                             int64_t count);
+  void (*quantize_each)(const float* values, const float* inverse_scales,
+                        const int32_t* zero_points, Code* out, int64_t count);
+  void (*dequantize_each)(const Code* codes, const double* scales,
+                          const int32_t* zero_points, float* out, int64_t count);
 };
 
 using ElementwiseTable =

@@ -11,6 +11,7 @@ __all__ = [
     "add_",
     "add_relu",
     "add_relu_",
+    "choose_qparams",
     "cpu_capability",
     "dequantize",
     "embedding",
@@ -19,6 +20,8 @@ __all__ = [
     "embedding_bag_4bit_unpack",
     "embedding_bag_byte_prepack",
     "embedding_bag_byte_unpack",
+    "empty_per_channel_quantized",
+    "empty_quantized",
     "gelu",
     "gelu_",
     "hardswish",
@@ -35,8 +38,13 @@ __all__ = [
     "linear_unpack_fp16",
     "linear_unpack_plain",
     "linear_unpack_rows",
+    "max_pool1d",
+    "max_pool1d_with_indices",
+    "max_pool2d",
+    "max_pool2d_with_indices",
     "mul",
     "mul_",
+    "quantize_per_channel",
     "quantize_per_tensor",
     "quantized_gru",
     "quantized_gru_cell",
@@ -46,6 +54,8 @@ __all__ = [
     "quantized_rnn_relu_cell",
     "quantized_rnn_tanh",
     "quantized_rnn_tanh_cell",
+    "reflection_pad1d",
+    "reflection_pad2d",
     "relu",
     "relu_",
     "sigmoid",
@@ -78,6 +88,7 @@ _add_relu_overloads = _Overloads(
     "plain_out",
 )
 _add_relu_overloads_2 = _Overloads("qops::add_relu_", "default")
+_choose_qparams_overloads = _Overloads("qops::choose_qparams", "default")
 _cpu_capability_overloads = _Overloads("qops::cpu_capability", "default")
 _dequantize_overloads = _Overloads(
     "qops::dequantize",
@@ -85,6 +96,10 @@ _dequantize_overloads = _Overloads(
     "out",
     "plain",
     "plain_out",
+    "tensor_qparams",
+    "tensor_qparams_out",
+    "per_channel",
+    "per_channel_out",
 )
 _embedding_overloads = _Overloads("qops::embedding", "default", "out")
 _embedding_bag_overloads = _Overloads("qops::embedding_bag", "default", "out")
@@ -104,6 +119,11 @@ _embedding_bag_byte_unpack_overloads = _Overloads(
     "qops::embedding_bag_byte_unpack",
     "default",
 )
+_empty_per_channel_quantized_overloads = _Overloads(
+    "qops::empty_per_channel_quantized",
+    "default",
+)
+_empty_quantized_overloads = _Overloads("qops::empty_quantized", "default")
 _gelu_overloads = _Overloads("qops::gelu", "default", "out", "plain", "plain_out")
 _gelu_overloads_2 = _Overloads("qops::gelu_", "default")
 _hardswish_overloads = _Overloads(
@@ -142,6 +162,18 @@ _linear_unpack_overloads = _Overloads("qops::linear_unpack", "default")
 _linear_unpack_fp16_overloads = _Overloads("qops::linear_unpack_fp16", "default")
 _linear_unpack_plain_overloads = _Overloads("qops::linear_unpack_plain", "default")
 _linear_unpack_rows_overloads = _Overloads("qops::linear_unpack_rows", "default")
+_max_pool1d_overloads = _Overloads("qops::max_pool1d", "default", "out")
+_max_pool1d_with_indices_overloads = _Overloads(
+    "qops::max_pool1d_with_indices",
+    "default",
+    "out",
+)
+_max_pool2d_overloads = _Overloads("qops::max_pool2d", "default", "out")
+_max_pool2d_with_indices_overloads = _Overloads(
+    "qops::max_pool2d_with_indices",
+    "default",
+    "out",
+)
 _mul_overloads = _Overloads(
     "qops::mul",
     "default",
@@ -154,10 +186,17 @@ _mul_overloads = _Overloads(
     "Scalar_plain_out",
 )
 _mul_overloads_2 = _Overloads("qops::mul_", "default", "Scalar")
+_quantize_per_channel_overloads = _Overloads(
+    "qops::quantize_per_channel",
+    "default",
+    "out",
+)
 _quantize_per_tensor_overloads = _Overloads(
     "qops::quantize_per_tensor",
     "default",
     "out",
+    "tensor_qparams",
+    "tensor_qparams_out",
 )
 _quantized_gru_overloads = _Overloads("qops::quantized_gru", "tensor", "data")
 _quantized_gru_cell_overloads = _Overloads("qops::quantized_gru_cell", "default")
@@ -173,6 +212,8 @@ _quantized_rnn_tanh_cell_overloads = _Overloads(
     "qops::quantized_rnn_tanh_cell",
     "default",
 )
+_reflection_pad1d_overloads = _Overloads("qops::reflection_pad1d", "default", "out")
+_reflection_pad2d_overloads = _Overloads("qops::reflection_pad2d", "default", "out")
 _relu_overloads = _Overloads("qops::relu", "default", "out", "plain", "plain_out")
 _relu_overloads_2 = _Overloads("qops::relu_", "default")
 _sigmoid_overloads = _Overloads("qops::sigmoid", "default", "out", "plain", "plain_out")
@@ -255,6 +296,26 @@ def add_relu_(*args, **kwargs):
     return _add_relu_overloads_2.call(args, kwargs)
 
 
+def choose_qparams(*args, **kwargs):
+    """choose_qparams(self, reduce_range=False, *, dtype=None, symmetric=False,
+        axis=None)
+
+    The float64 scale and int64 zero point that spread the range of a float32
+    tensor,
+    widened to include zero, over the codes of `dtype`, by default uint8.
+
+    `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the
+    middle of
+    the codes. The results have no dimensions, or with `axis` a value for each
+    channel.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_choose_qparams(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _choose_qparams_overloads.call(args, kwargs)
+
+
 def cpu_capability():
     """cpu_capability()
 
@@ -272,10 +333,26 @@ def cpu_capability():
 def dequantize(*args, **kwargs):
     """dequantize(self)
     dequantize(self, *, out)
+
+    The float32 values, `(code - zero_point) * scale`, of a tensor that is
+    quantized per
+    tensor or per channel.
+
     dequantize(self, self_scale, self_zero_point)
     dequantize(self, self_scale, self_zero_point, *, out)
 
-    The float32 values of a quantized tensor, `(code - zero_point) * scale`.
+    The same for plain codes with one scale and zero point.
+
+    dequantize(self, self_scale, self_zero_point)
+    dequantize(self, self_scale, self_zero_point, *, out)
+
+    The same, with those two in tensors of one element.
+
+    dequantize(self, self_scales, self_zero_points, axis)
+    dequantize(self, self_scales, self_zero_points, axis, *, out)
+
+    The same for plain codes with a scale and a zero point for each index along
+    `axis`.
     """
     if not _is_dynamo_compiling():
         result = _C._op_dequantize(args, kwargs)
@@ -378,6 +455,38 @@ def embedding_bag_byte_unpack(*args, **kwargs):
         if result is not NotImplemented:
             return result
     return _embedding_bag_byte_unpack_overloads.call(args, kwargs)
+
+
+def empty_per_channel_quantized(*args, **kwargs):
+    """empty_per_channel_quantized(size, scales, zero_points, axis, *,
+        dtype=None, layout=None, device=None, pin_memory=None,
+        memory_format=None)
+
+    Like `empty_quantized`, with a scale and a zero point for each index along
+    `axis`.
+
+    `device` is by default that of `scales`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_empty_per_channel_quantized(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _empty_per_channel_quantized_overloads.call(args, kwargs)
+
+
+def empty_quantized(*args, **kwargs):
+    """empty_quantized(size, scale=1.0, zero_point=0, *, dtype=None, layout=None,
+        device=None, pin_memory=None, memory_format=None)
+
+    A tensor of uninitialized codes, with one scale and zero point.
+
+    `dtype` must be given. A plain one gives a plain tensor.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_empty_quantized(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _empty_quantized_overloads.call(args, kwargs)
 
 
 def gelu(*args, **kwargs):
@@ -632,6 +741,71 @@ def linear_unpack_rows(*args, **kwargs):
     return _linear_unpack_rows_overloads.call(args, kwargs)
 
 
+def max_pool1d(*args, **kwargs):
+    """max_pool1d(self, kernel_size, stride=(), padding=(0,), dilation=(1,),
+        ceil_mode=False)
+    max_pool1d(self, kernel_size, stride=(), padding=(0,), dilation=(1,),
+        ceil_mode=False, *, out)
+
+    The greatest code in each window of `(channels, length)` or
+    `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
+
+    The result keeps the input's scale and zero point, so plain codes need
+    neither.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_max_pool1d(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _max_pool1d_overloads.call(args, kwargs)
+
+
+def max_pool1d_with_indices(*args, **kwargs):
+    """max_pool1d_with_indices(self, kernel_size, stride=(), padding=(0,),
+        dilation=(1,), ceil_mode=False)
+    max_pool1d_with_indices(self, kernel_size, stride=(), padding=(0,),
+        dilation=(1,), ceil_mode=False, *, out0, out1)
+
+    Like `max_pool1d`, with the int64 position of each window's first maximum.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_max_pool1d_with_indices(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _max_pool1d_with_indices_overloads.call(args, kwargs)
+
+
+def max_pool2d(*args, **kwargs):
+    """max_pool2d(self, kernel_size, stride=(), padding=(0, 0), dilation=(1, 1),
+        ceil_mode=False)
+    max_pool2d(self, kernel_size, stride=(), padding=(0, 0), dilation=(1, 1),
+        ceil_mode=False, *, out)
+
+    Like `max_pool1d`, on `(channels, height, width)` or
+    `(batch, channels, height, width)`. Channels-last stays channels-last.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_max_pool2d(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _max_pool2d_overloads.call(args, kwargs)
+
+
+def max_pool2d_with_indices(*args, **kwargs):
+    """max_pool2d_with_indices(self, kernel_size, stride=(), padding=(0, 0),
+        dilation=(1, 1), ceil_mode=False)
+    max_pool2d_with_indices(self, kernel_size, stride=(), padding=(0, 0),
+        dilation=(1, 1), ceil_mode=False, *, out0, out1)
+
+    Like `max_pool2d`, with `row * width + column` of each window's first maximum.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_max_pool2d_with_indices(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _max_pool2d_with_indices_overloads.call(args, kwargs)
+
+
 def mul(*args, **kwargs):
     """mul(a, b, scale, zero_point)
     mul(a, b, scale, zero_point, *, out)
@@ -671,6 +845,20 @@ def mul_(*args, **kwargs):
     return _mul_overloads_2.call(args, kwargs)
 
 
+def quantize_per_channel(*args, **kwargs):
+    """quantize_per_channel(self, scales, zero_points, axis, dtype)
+    quantize_per_channel(self, scales, zero_points, axis, dtype, *, out)
+
+    Like `quantize_per_tensor`, with a scale and a zero point for each index along
+    `axis`, which may be negative.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_quantize_per_channel(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _quantize_per_channel_overloads.call(args, kwargs)
+
+
 def quantize_per_tensor(*args, **kwargs):
     """quantize_per_tensor(self, scale, zero_point, dtype)
     quantize_per_tensor(self, scale, zero_point, dtype, *, out)
@@ -681,6 +869,13 @@ def quantize_per_tensor(*args, **kwargs):
     int32 for the same codes in a plain one. Ties round to even, values out of
     range
     saturate, and NaN becomes the zero point.
+
+    quantize_per_tensor(self, scale, zero_point, dtype)
+    quantize_per_tensor(self, scale, zero_point, dtype, *, out)
+
+    The same, with the parameters in tensors of one element, such as
+    `choose_qparams`
+    returns. New values then cause no recompilation.
     """
     if not _is_dynamo_compiling():
         result = _C._op_quantize_per_tensor(args, kwargs)
@@ -814,6 +1009,45 @@ def quantized_rnn_tanh_cell(*args, **kwargs):
         if result is not NotImplemented:
             return result
     return _quantized_rnn_tanh_cell_overloads.call(args, kwargs)
+
+
+def reflection_pad1d(*args, **kwargs):
+    """reflection_pad1d(self, padding)
+
+    Extends the last dimension of `(channels, length)` or `(batch, channels,
+    length)` by
+    its mirror image. `padding` is `(left, right)`, and crops where it is
+    negative.
+
+    The result keeps the input's scale and zero point, so plain codes need
+    neither.
+
+    reflection_pad1d(self, padding, *, out)
+
+    The same, into `out`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_reflection_pad1d(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _reflection_pad1d_overloads.call(args, kwargs)
+
+
+def reflection_pad2d(*args, **kwargs):
+    """reflection_pad2d(self, padding)
+
+    Like `reflection_pad1d`, on the last two dimensions, with `padding` as
+    `(left, right, top, bottom)`. Channels-last stays channels-last.
+
+    reflection_pad2d(self, padding, *, out)
+
+    The same, into `out`.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_reflection_pad2d(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _reflection_pad2d_overloads.call(args, kwargs)
 
 
 def relu(*args, **kwargs):

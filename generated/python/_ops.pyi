@@ -14,6 +14,7 @@ __all__ = [
     "add_",
     "add_relu",
     "add_relu_",
+    "choose_qparams",
     "cpu_capability",
     "dequantize",
     "embedding",
@@ -22,6 +23,8 @@ __all__ = [
     "embedding_bag_4bit_unpack",
     "embedding_bag_byte_prepack",
     "embedding_bag_byte_unpack",
+    "empty_per_channel_quantized",
+    "empty_quantized",
     "gelu",
     "gelu_",
     "hardswish",
@@ -38,8 +41,13 @@ __all__ = [
     "linear_unpack_fp16",
     "linear_unpack_plain",
     "linear_unpack_rows",
+    "max_pool1d",
+    "max_pool1d_with_indices",
+    "max_pool2d",
+    "max_pool2d_with_indices",
     "mul",
     "mul_",
+    "quantize_per_channel",
     "quantize_per_tensor",
     "quantized_gru",
     "quantized_gru_cell",
@@ -49,6 +57,8 @@ __all__ = [
     "quantized_rnn_relu_cell",
     "quantized_rnn_tanh",
     "quantized_rnn_tanh_cell",
+    "reflection_pad1d",
+    "reflection_pad2d",
     "relu",
     "relu_",
     "sigmoid",
@@ -222,6 +232,24 @@ def add_relu(
 def add_relu_(a: Tensor, b: Tensor, scale: float, zero_point: int) -> Tensor:
     """Like `add`, with negative sums replaced by zero."""
 
+def choose_qparams(
+    self: Tensor,
+    reduce_range: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
+    symmetric: bool = False,
+    axis: int | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The float64 scale and int64 zero point that spread the range of a float32
+    tensor,
+    widened to include zero, over the codes of `dtype`, by default uint8.
+
+    `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the
+    middle of
+    the codes. The results have no dimensions, or with `axis` a value for each
+    channel.
+    """
+
 def cpu_capability() -> str:
     """The instruction set that the CPU kernels use: "avx2" or "portable".
 
@@ -230,11 +258,17 @@ def cpu_capability() -> str:
 
 @overload
 def dequantize(self: Tensor, *, out: None = None) -> Tensor:
-    """The float32 values of a quantized tensor, `(code - zero_point) * scale`."""
+    """The float32 values, `(code - zero_point) * scale`, of a tensor that is
+    quantized per
+    tensor or per channel.
+    """
 
 @overload
 def dequantize(self: Tensor, *, out: Tensor) -> Tensor:
-    """The float32 values of a quantized tensor, `(code - zero_point) * scale`."""
+    """The float32 values, `(code - zero_point) * scale`, of a tensor that is
+    quantized per
+    tensor or per channel.
+    """
 
 @overload
 def dequantize(
@@ -244,7 +278,7 @@ def dequantize(
     *,
     out: None = None,
 ) -> Tensor:
-    """The float32 values of a quantized tensor, `(code - zero_point) * scale`."""
+    """The same for plain codes with one scale and zero point."""
 
 @overload
 def dequantize(
@@ -254,7 +288,53 @@ def dequantize(
     *,
     out: Tensor,
 ) -> Tensor:
-    """The float32 values of a quantized tensor, `(code - zero_point) * scale`."""
+    """The same for plain codes with one scale and zero point."""
+
+@overload
+def dequantize(
+    self: Tensor,
+    self_scale: Tensor,
+    self_zero_point: Tensor,
+    *,
+    out: None = None,
+) -> Tensor:
+    """The same, with those two in tensors of one element."""
+
+@overload
+def dequantize(
+    self: Tensor,
+    self_scale: Tensor,
+    self_zero_point: Tensor,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The same, with those two in tensors of one element."""
+
+@overload
+def dequantize(
+    self: Tensor,
+    self_scales: Tensor,
+    self_zero_points: Tensor,
+    axis: int,
+    *,
+    out: None = None,
+) -> Tensor:
+    """The same for plain codes with a scale and a zero point for each index along
+    `axis`.
+    """
+
+@overload
+def dequantize(
+    self: Tensor,
+    self_scales: Tensor,
+    self_zero_points: Tensor,
+    axis: int,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The same for plain codes with a scale and a zero point for each index along
+    `axis`.
+    """
 
 @overload
 def embedding(
@@ -359,6 +439,40 @@ def embedding_bag_byte_prepack(weight: Tensor) -> Tensor:
 
 def embedding_bag_byte_unpack(weight: Tensor) -> Tensor:
     """The float32 values of a table from `embedding_bag_byte_prepack`."""
+
+def empty_per_channel_quantized(
+    size: Sequence[int | torch.SymInt],
+    scales: Tensor,
+    zero_points: Tensor,
+    axis: int,
+    *,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: torch.memory_format | None = None,
+) -> Tensor:
+    """Like `empty_quantized`, with a scale and a zero point for each index along
+    `axis`.
+
+    `device` is by default that of `scales`.
+    """
+
+def empty_quantized(
+    size: Sequence[int | torch.SymInt],
+    scale: float = 1.0,
+    zero_point: int = 0,
+    *,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | str | None = None,
+    pin_memory: bool | None = None,
+    memory_format: torch.memory_format | None = None,
+) -> Tensor:
+    """A tensor of uninitialized codes, with one scale and zero point.
+
+    `dtype` must be given. A plain one gives a plain tensor.
+    """
 
 @overload
 def gelu(self: Tensor, scale: float, zero_point: int, *, out: None = None) -> Tensor:
@@ -710,6 +824,122 @@ def linear_unpack_rows(packed_weight: Tensor, indices: Tensor) -> Tensor:
     """
 
 @overload
+def max_pool1d(
+    self: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] = (),
+    padding: int | Sequence[int] = (0,),
+    dilation: int | Sequence[int] = (1,),
+    ceil_mode: bool = False,
+    *,
+    out: None = None,
+) -> Tensor:
+    """The greatest code in each window of `(channels, length)` or
+    `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
+
+    The result keeps the input's scale and zero point, so plain codes need
+    neither.
+    """
+
+@overload
+def max_pool1d(
+    self: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] = (),
+    padding: int | Sequence[int] = (0,),
+    dilation: int | Sequence[int] = (1,),
+    ceil_mode: bool = False,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The greatest code in each window of `(channels, length)` or
+    `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
+
+    The result keeps the input's scale and zero point, so plain codes need
+    neither.
+    """
+
+@overload
+def max_pool1d_with_indices(
+    self: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] = (),
+    padding: int | Sequence[int] = (0,),
+    dilation: int | Sequence[int] = (1,),
+    ceil_mode: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """Like `max_pool1d`, with the int64 position of each window's first maximum."""
+
+@overload
+def max_pool1d_with_indices(
+    self: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] = (),
+    padding: int | Sequence[int] = (0,),
+    dilation: int | Sequence[int] = (1,),
+    ceil_mode: bool = False,
+    *,
+    out0: Tensor,
+    out1: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Like `max_pool1d`, with the int64 position of each window's first maximum."""
+
+@overload
+def max_pool2d(
+    self: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] = (),
+    padding: int | Sequence[int] = (0, 0),
+    dilation: int | Sequence[int] = (1, 1),
+    ceil_mode: bool = False,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Like `max_pool1d`, on `(channels, height, width)` or
+    `(batch, channels, height, width)`. Channels-last stays channels-last.
+    """
+
+@overload
+def max_pool2d(
+    self: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] = (),
+    padding: int | Sequence[int] = (0, 0),
+    dilation: int | Sequence[int] = (1, 1),
+    ceil_mode: bool = False,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Like `max_pool1d`, on `(channels, height, width)` or
+    `(batch, channels, height, width)`. Channels-last stays channels-last.
+    """
+
+@overload
+def max_pool2d_with_indices(
+    self: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] = (),
+    padding: int | Sequence[int] = (0, 0),
+    dilation: int | Sequence[int] = (1, 1),
+    ceil_mode: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """Like `max_pool2d`, with `row * width + column` of each window's first maximum."""
+
+@overload
+def max_pool2d_with_indices(
+    self: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] = (),
+    padding: int | Sequence[int] = (0, 0),
+    dilation: int | Sequence[int] = (1, 1),
+    ceil_mode: bool = False,
+    *,
+    out0: Tensor,
+    out1: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Like `max_pool2d`, with `row * width + column` of each window's first maximum."""
+
+@overload
 def mul(
     a: Tensor,
     b: Tensor,
@@ -816,6 +1046,34 @@ def mul_(
     """Multiplies a quantized tensor by a number."""
 
 @overload
+def quantize_per_channel(
+    self: Tensor,
+    scales: Tensor,
+    zero_points: Tensor,
+    axis: int,
+    dtype: torch.dtype,
+    *,
+    out: None = None,
+) -> Tensor:
+    """Like `quantize_per_tensor`, with a scale and a zero point for each index along
+    `axis`, which may be negative.
+    """
+
+@overload
+def quantize_per_channel(
+    self: Tensor,
+    scales: Tensor,
+    zero_points: Tensor,
+    axis: int,
+    dtype: torch.dtype,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """Like `quantize_per_tensor`, with a scale and a zero point for each index along
+    `axis`, which may be negative.
+    """
+
+@overload
 def quantize_per_tensor(
     self: Tensor,
     scale: float,
@@ -847,6 +1105,34 @@ def quantize_per_tensor(
     int32 for the same codes in a plain one. Ties round to even, values out of
     range
     saturate, and NaN becomes the zero point.
+    """
+
+@overload
+def quantize_per_tensor(
+    self: Tensor,
+    scale: Tensor,
+    zero_point: Tensor,
+    dtype: torch.dtype,
+    *,
+    out: None = None,
+) -> Tensor:
+    """The same, with the parameters in tensors of one element, such as
+    `choose_qparams`
+    returns. New values then cause no recompilation.
+    """
+
+@overload
+def quantize_per_tensor(
+    self: Tensor,
+    scale: Tensor,
+    zero_point: Tensor,
+    dtype: torch.dtype,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The same, with the parameters in tensors of one element, such as
+    `choose_qparams`
+    returns. New values then cause no recompilation.
     """
 
 @overload
@@ -1026,6 +1312,51 @@ def quantized_rnn_tanh_cell(
     reduce_range: bool = True,
 ) -> Tensor:
     """One step of a plain RNN with tanh. Each weight is packed with its own bias."""
+
+@overload
+def reflection_pad1d(
+    self: Tensor,
+    padding: int | torch.SymInt | Sequence[int | torch.SymInt],
+    *,
+    out: None = None,
+) -> Tensor:
+    """Extends the last dimension of `(channels, length)` or `(batch, channels,
+    length)` by
+    its mirror image. `padding` is `(left, right)`, and crops where it is
+    negative.
+
+    The result keeps the input's scale and zero point, so plain codes need
+    neither.
+    """
+
+@overload
+def reflection_pad1d(
+    self: Tensor,
+    padding: int | torch.SymInt | Sequence[int | torch.SymInt],
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The same, into `out`."""
+
+@overload
+def reflection_pad2d(
+    self: Tensor,
+    padding: int | torch.SymInt | Sequence[int | torch.SymInt],
+    *,
+    out: None = None,
+) -> Tensor:
+    """Like `reflection_pad1d`, on the last two dimensions, with `padding` as
+    `(left, right, top, bottom)`. Channels-last stays channels-last.
+    """
+
+@overload
+def reflection_pad2d(
+    self: Tensor,
+    padding: int | torch.SymInt | Sequence[int | torch.SymInt],
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The same, into `out`."""
 
 @overload
 def relu(self: Tensor, scale: float, zero_point: int, *, out: None = None) -> Tensor:

@@ -31,7 +31,8 @@ def test_avx2_is_used_where_the_processor_has_it():
 
 def test_the_portable_kernels_pass_the_same_tests():
     assert python("-c", CAPABILITY, isa="portable").stdout == "portable\n"
-    files = "tests/qops/test_add.py", "tests/qops/test_quantize.py"
+    names = "add", "quantize", "per_channel", "choose_qparams", "pool", "embedding"
+    files = [f"tests/qops/test_{name}.py" for name in names]
     done = python(
         "-m", "pytest", "-q", "-p", "no:cacheprovider", *files, isa="portable", cwd=ROOT
     )

@@ -137,5 +137,7 @@ def test_dequantize_refuses():
         qops.dequantize(torch.ones(2), 1.0, 0)
     with pytest.raises(RuntimeError, match="self_zero_point must be from 0 to 255"):
         qops.dequantize(torch.ones(2).byte(), 1.0, -1)
-    with pytest.raises(RuntimeError, match="packs several codes in a byte"):
+    with pytest.raises(RuntimeError, match="follow it with self_scale and self_zero"):
+        qops.dequantize(torch.ones(2).byte())
+    with pytest.raises(RuntimeError, match=r"must be one of .* but is torch\.quint4x2"):
         qops.dequantize(torch.quantize_per_tensor(torch.ones(9), 1, 0, torch.quint4x2))

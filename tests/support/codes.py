@@ -45,3 +45,11 @@ def scattered(tensor, generator):
     offset = generator.randrange(4)
     memory = tensor.new_zeros(offset + max(length, 1) * 2)
     return memory.as_strided(tensor.shape, strides, offset).copy_(tensor)
+
+
+def random_layout(tensor, generator):
+    """The same values: contiguous, channels-last or scattered."""
+    choice = generator.randrange(3)
+    if choice == 0 and tensor.dim() == 4:
+        return tensor.contiguous(memory_format=torch.channels_last)
+    return scattered(tensor, generator) if choice == 1 else tensor

@@ -17,6 +17,16 @@ using opsmith::avx2::ByteEncoder;
 constexpr int64_t kLanes = 8;
 constexpr int64_t kVectors = 4;  // as many as pack into one vector of bytes
 constexpr int64_t kStep = kLanes * kVectors;
+constexpr int kTiesToEven = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+
+// NaN becomes 0.
+__m256 without_nan(__m256 x) {
+  return _mm256_and_ps(x, _mm256_cmp_ps(x, x, _CMP_ORD_Q));
+}
+
+__m128i load_four(const int32_t* items) {
+  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(items));
+}
 
 template <class Code>
 class Decoder {
@@ -61,8 +71,7 @@ class Encoder {
   template <class Value>
   void store(Code* out, Value value) const {
     const auto scaled = [&](int64_t v) {
-      const __m256 x = _mm256_mul_ps(value(v), inverse_);
-      return _mm256_and_ps(x, _mm256_cmp_ps(x, x, _CMP_ORD_Q));  // NaN becomes 0
+      return without_nan(_mm256_mul_ps(value(v), inverse_));
     };
     if constexpr (sizeof(Code) == 1) {
       // A float out of range converts to INT_MIN, which is right only for negative
@@ -76,10 +85,11 @@ class Encoder {
       _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
                           _mm256_permutevar8x32_epi32(bytes, order));
     } else {
+      const __m128i zero_point = _mm_set1_epi32(zero_point_);
       for (int64_t v = 0; v < kVectors; ++v) {
         const __m256 rounded = _mm256_round_ps(scaled(v), kTiesToEven);
-        store_ints(out + v * kLanes, _mm256_castps256_ps128(rounded));
-        store_ints(out + v * kLanes + 4, _mm256_extractf128_ps(rounded, 1));
+        store_ints(out + v * kLanes, _mm256_castps256_ps128(rounded), zero_point);
+        store_ints(out + v * kLanes + 4, _mm256_extractf128_ps(rounded, 1), zero_point);
       }
     }
   }
@@ -90,23 +100,22 @@ class Encoder {
                 _mm256_mul_ps(c, inverse_), _mm256_mul_ps(d, inverse_));
   }
 
+  void store_ints(Code* out, __m128 rounded, __m128i zero_points) const {
+    __m256d codes =
+        _mm256_add_pd(_mm256_cvtps_pd(rounded), _mm256_cvtepi32_pd(zero_points));
+    codes = _mm256_max_pd(codes, _mm256_set1_pd(lowest_));
+    codes = _mm256_min_pd(codes, _mm256_set1_pd(INT32_MAX));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm256_cvtpd_epi32(codes));
+  }
+
  private:
   static constexpr int32_t kLowest = std::numeric_limits<Code>::min();
-  static constexpr int kTiesToEven = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
 
   __m256i pack(__m256 a, __m256 b, __m256 c, __m256 d) const {
     const __m256i bytes = ByteEncoder<Code>(zero_point_).pack({a, b, c, d});
     const __m256i lowest = _mm256_set1_epi8(lowest_);
     return std::is_signed_v<Code> ? _mm256_max_epi8(bytes, lowest)
                                   : _mm256_max_epu8(bytes, lowest);
-  }
-
-  void store_ints(Code* out, __m128 rounded) const {
-    __m256d codes =
-        _mm256_add_pd(_mm256_cvtps_pd(rounded), _mm256_set1_pd(zero_point_));
-    codes = _mm256_max_pd(codes, _mm256_set1_pd(lowest_));
-    codes = _mm256_min_pd(codes, _mm256_set1_pd(INT32_MAX));
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm256_cvtpd_epi32(codes));
   }
 
   __m256 inverse_;
@@ -122,15 +131,20 @@ struct Padded {
   T items[kStep] = {};
 };
 
-// The last, short step runs on padded copies: the same code, and no access past the
-// end.
+// The last, short step overlaps the one before, or runs on padded copies: the same
+// code, and no access past the end.
 template <class Step, class Out, class... In>
 [[gnu::flatten]] void in_steps(Step step, int64_t count, Out* out, const In*... in) {
   int64_t done = 0;
   for (; done + kStep <= count; done += kStep) {
     step(out + done, (in + done)...);
   }
-  if (const int64_t rest = count - done; rest > 0) {
+  // Only an input of the output's type can be the output, and so be overwritten by now.
+  constexpr bool kCanRepeat = (!std::is_same_v<Out, In> && ...);
+  const int64_t rest = count - done;
+  if (rest > 0 && done > 0 && kCanRepeat) {
+    step(out + count - kStep, (in + count - kStep)...);
+  } else if (rest > 0) {
     Out last[kStep];
     step(last, Padded<In>(in + done, rest).items...);
     std::memcpy(out + done, last, rest * sizeof(Out));
@@ -190,8 +204,85 @@ void add(const Code* a, const Code* b, const AddParameters& parameters, Code* ou
 }
 
 template <class Code>
-constexpr ElementwiseKernels<Code> kKernels{quantize<Code>, dequantize<Code>,
-                                            add<Code>};
+__m256d centred_four(const Code* codes, __m128i zero_points) {
+  if constexpr (sizeof(Code) == 1) {
+    int32_t word;
+    std::memcpy(&word, codes, sizeof(word));
+    const __m128i bytes = _mm_cvtsi32_si128(word);
+    const __m128i wide =
+        std::is_signed_v<Code> ? _mm_cvtepi8_epi32(bytes) : _mm_cvtepu8_epi32(bytes);
+    return _mm256_cvtepi32_pd(_mm_sub_epi32(wide, zero_points));
+  } else {
+    return _mm256_sub_pd(_mm256_cvtepi32_pd(load_four(codes)),
+                         _mm256_cvtepi32_pd(zero_points));
+  }
+}
+
+template <class Code>
+void dequantize_four(const Code* codes, __m256d scales, __m128i zero_points,
+                     float* out) {
+  const __m256d values = _mm256_mul_pd(centred_four(codes, zero_points), scales);
+  _mm_storeu_ps(out, _mm256_cvtpd_ps(values));
+}
+
+template <class Code>
+void dequantize_exactly(const Code* codes, ExactAffine from, float* out,
+                        int64_t count) {
+  const __m256d scale = _mm256_set1_pd(from.scale);
+  const __m128i zero_point = _mm_set1_epi32(from.zero_point);
+  const auto step = [=](float* x, const Code* q) {
+    for (int64_t i = 0; i < kStep; i += 4) {
+      dequantize_four(q + i, scale, zero_point, x + i);
+    }
+  };
+  in_steps(step, count, out, codes);
+}
+
+template <class Code>
+void dequantize_each(const Code* codes, const double* scales,
+                     const int32_t* zero_points, float* out, int64_t count) {
+  const auto step = [](float* x, const Code* q, const double* s, const int32_t* z) {
+    for (int64_t i = 0; i < kStep; i += 4) {
+      dequantize_four(q + i, _mm256_loadu_pd(s + i), load_four(z + i), x + i);
+    }
+  };
+  in_steps(step, count, out, codes, scales, zero_points);
+}
+
+template <class Code>
+void quantize_each(const float* values, const float* inverse_scales,
+                   const int32_t* zero_points, Code* out, int64_t count) {
+  const Encoder<Code> encoder({1.0f, 0}, /*relu=*/false);
+  const auto step = [encoder](Code* codes, const float* x, const float* inverses,
+                              const int32_t* z) {
+    const auto steps = [&](int64_t v) {
+      const __m256 scaled = _mm256_mul_ps(_mm256_loadu_ps(x + v * kLanes),
+                                          _mm256_loadu_ps(inverses + v * kLanes));
+      return _mm256_round_ps(without_nan(scaled), kTiesToEven);
+    };
+    if constexpr (sizeof(Code) == 1) {
+      // The sum is exact wherever it does not saturate.
+      encoder.store(codes, [&](int64_t v) {
+        const auto* eight = reinterpret_cast<const __m256i*>(z + v * kLanes);
+        return _mm256_add_ps(steps(v), _mm256_cvtepi32_ps(_mm256_loadu_si256(eight)));
+      });
+    } else {
+      for (int64_t i = 0; i < kStep; i += kLanes) {
+        const __m256 rounded = steps(i / kLanes);
+        encoder.store_ints(codes + i, _mm256_castps256_ps128(rounded),
+                           load_four(z + i));
+        encoder.store_ints(codes + i + 4, _mm256_extractf128_ps(rounded, 1),
+                           load_four(z + i + 4));
+      }
+    }
+  };
+  in_steps(step, count, out, values, inverse_scales, zero_points);
+}
+
+template <class Code>
+constexpr ElementwiseKernels<Code> kKernels{
+    quantize<Code>,           dequantize<Code>,    add<Code>,
+    dequantize_exactly<Code>, quantize_each<Code>, dequantize_each<Code>};
 
 }  // namespace
 

@@ -11,8 +11,8 @@ void quantize(const float* values, Affine to, Code* out, int64_t count) {
   }
 }
 
-template <class Code>
-void dequantize(const Code* codes, Affine from, float* out, int64_t count) {
+template <class Code, class Parameters>
+void dequantize(const Code* codes, Parameters from, float* out, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     out[i] = dequantize_one(codes[i], from);
   }
@@ -31,8 +31,26 @@ void add(const Code* a, const Code* b, const AddParameters& parameters, Code* ou
 }
 
 template <class Code>
-constexpr ElementwiseKernels<Code> kKernels{quantize<Code>, dequantize<Code>,
-                                            add<Code>};
+void quantize_each(const float* values, const float* inverse_scales,
+                   const int32_t* zero_points, Code* out, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    out[i] = nearest_code<Code>(values[i] * inverse_scales[i], zero_points[i]);
+  }
+}
+
+template <class Code>
+void dequantize_each(const Code* codes, const double* scales,
+                     const int32_t* zero_points, float* out, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    out[i] = dequantize_one(codes[i], ExactAffine{scales[i], zero_points[i]});
+  }
+}
+
+template <class Code>
+constexpr ElementwiseKernels<Code> kKernels{
+    quantize<Code>,      dequantize<Code, Affine>,
+    add<Code>,           dequantize<Code, ExactAffine>,
+    quantize_each<Code>, dequantize_each<Code>};
 
 }  // namespace
 

@@ -10,9 +10,216 @@ namespace rule = ::opsmith::rule;
 
 opsmith::TensorSpec meta::dequantize(const at::Tensor& self) {
   try {
+    rule::check(
+        rule::negation(
+            rule::contains(
+                rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}, rule::dtype(self))),
+        [&] {
+          return rule::join(
+              "self is ",
+              rule::text(rule::dtype(self)),
+              ", so follow it with self_scale and self_zero_point");
+        });
+    rule::check(
+        rule::contains(
+            rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32}, rule::dtype(self)),
+        [&] {
+          return rule::join(
+              "self must be one of ",
+              rule::tuple_text(rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32}),
+              ", but is ",
+              rule::text(rule::dtype(self)));
+        });
     return rule::empty_like(self, at::kFloat, rule::device(self), at::MemoryFormat::Preserve);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::dequantize");
+  }
+}
+
+opsmith::TensorSpec meta::dequantize_plain(
+    const at::Tensor& self, double self_scale, int64_t self_zero_point) {
+  try {
+    const auto empty_values = [&](const at::Tensor& self_2) -> opsmith::TensorSpec {
+      rule::check(
+          rule::contains(
+              rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}, rule::dtype(self_2)),
+          [&] {
+            return rule::join(
+                "self must hold torch.uint8, torch.int8 or torch.int32 codes, but is ",
+                rule::text(rule::dtype(self_2)));
+          });
+      return rule::empty_like(self_2, at::kFloat, rule::device(self_2), at::MemoryFormat::Preserve);
+    };
+    return empty_values(self);
+  } catch (const rule::Failure& failure) {
+    failure.raise_for("qops::dequantize.plain");
+  }
+}
+
+opsmith::TensorSpec meta::dequantize_tensor_qparams(
+    const at::Tensor& self, const at::Tensor& self_scale, const at::Tensor& self_zero_point) {
+  try {
+    const auto check_parameter_dtypes = [&](
+        const at::Tensor& scale,
+        const rule::Str& scale_name,
+        const at::Tensor& zero_point,
+        const rule::Str& zero_point_name) -> void {
+      rule::check(
+          rule::is_floating_point(rule::dtype(scale)),
+          [&] {
+            return rule::join(
+                scale_name, " must hold floats, but is ", rule::text(rule::dtype(scale)));
+          });
+      rule::check(
+          rule::contains(
+              rule::concatenate(
+                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt},
+                  rule::List<at::ScalarType>{at::kShort, at::kLong}),
+              rule::dtype(zero_point)),
+          [&] {
+            return rule::join(
+                zero_point_name,
+                " must hold integers, but is ",
+                rule::text(rule::dtype(zero_point)));
+          });
+    };
+    const auto check_tensor_qparams = [&](
+        const at::Tensor& scale_2, const at::Tensor& zero_point_2, const rule::Str& owner) -> void {
+      check_parameter_dtypes(
+          scale_2, rule::join(owner, "scale"), zero_point_2, rule::join(owner, "zero_point"));
+      rule::check(
+          rule::equal(rule::numel(scale_2), rule::Int(1)),
+          [&] {
+            return rule::join(
+                owner,
+                "scale must hold 1 value, but has the shape ",
+                rule::tuple_text(rule::shape(scale_2)));
+          });
+      rule::check(
+          rule::equal(rule::numel(zero_point_2), rule::Int(1)),
+          [&] {
+            return rule::join(
+                owner,
+                "zero_point must hold 1 value, but has the shape ",
+                rule::tuple_text(rule::shape(zero_point_2)));
+          });
+    };
+    const auto empty_values = [&](const at::Tensor& self_2) -> opsmith::TensorSpec {
+      rule::check(
+          rule::contains(
+              rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}, rule::dtype(self_2)),
+          [&] {
+            return rule::join(
+                "self must hold torch.uint8, torch.int8 or torch.int32 codes, but is ",
+                rule::text(rule::dtype(self_2)));
+          });
+      return rule::empty_like(self_2, at::kFloat, rule::device(self_2), at::MemoryFormat::Preserve);
+    };
+    check_tensor_qparams(self_scale, self_zero_point, rule::Str("self_"));
+    return empty_values(self);
+  } catch (const rule::Failure& failure) {
+    failure.raise_for("qops::dequantize.tensor_qparams");
+  }
+}
+
+opsmith::TensorSpec meta::dequantize_per_channel(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis) {
+  try {
+    const auto channel_count = [&](
+        const rule::List<rule::Int>& shape, const rule::Int& axis_2) -> rule::Int {
+      if (
+          rule::decide(
+              rule::either(
+                  rule::less(axis_2, rule::negate(rule::len(shape))),
+                  [&] { return rule::greater_equal(axis_2, rule::len(shape)); }))) {
+        rule::fail(
+            rule::Error::IndexError,
+            rule::join(
+                "axis ",
+                rule::text(axis_2),
+                " is out of range for ",
+                rule::text(rule::len(shape)),
+                " dimensions"));
+      }
+      return rule::index(shape, axis_2);
+    };
+    const auto check_parameter_dtypes = [&](
+        const at::Tensor& scale,
+        const rule::Str& scale_name,
+        const at::Tensor& zero_point,
+        const rule::Str& zero_point_name) -> void {
+      rule::check(
+          rule::is_floating_point(rule::dtype(scale)),
+          [&] {
+            return rule::join(
+                scale_name, " must hold floats, but is ", rule::text(rule::dtype(scale)));
+          });
+      rule::check(
+          rule::contains(
+              rule::concatenate(
+                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt},
+                  rule::List<at::ScalarType>{at::kShort, at::kLong}),
+              rule::dtype(zero_point)),
+          [&] {
+            return rule::join(
+                zero_point_name,
+                " must hold integers, but is ",
+                rule::text(rule::dtype(zero_point)));
+          });
+    };
+    const auto check_channels = [&](
+        const rule::List<rule::Int>& shape_2,
+        const at::Tensor& scales,
+        const at::Tensor& zero_points,
+        const rule::Int& axis_3,
+        const rule::Str& owner) -> void {
+      rule::Int channels = channel_count(shape_2, axis_3);
+      check_parameter_dtypes(
+          scales, rule::join(owner, "scales"), zero_points, rule::join(owner, "zero_points"));
+      rule::check(
+          rule::equal(rule::shape(scales), rule::List<rule::Int>{channels}),
+          [&] {
+            return rule::join(
+                owner,
+                "scales must have one value for each of the ",
+                rule::text(channels),
+                " channels, but has the shape ",
+                rule::tuple_text(rule::shape(scales)));
+          });
+      rule::check(
+          rule::equal(rule::shape(zero_points), rule::List<rule::Int>{channels}),
+          [&] {
+            return rule::join(
+                owner,
+                "zero_points must have one value for each of the ",
+                rule::text(channels),
+                " channels, but has the shape ",
+                rule::tuple_text(rule::shape(zero_points)));
+          });
+    };
+    const auto empty_values = [&](const at::Tensor& self_2) -> opsmith::TensorSpec {
+      rule::check(
+          rule::contains(
+              rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}, rule::dtype(self_2)),
+          [&] {
+            return rule::join(
+                "self must hold torch.uint8, torch.int8 or torch.int32 codes, but is ",
+                rule::text(rule::dtype(self_2)));
+          });
+      return rule::empty_like(self_2, at::kFloat, rule::device(self_2), at::MemoryFormat::Preserve);
+    };
+    check_channels(
+        rule::shape(self),
+        self_scales,
+        self_zero_points,
+        rule::from_argument<rule::Int>(axis),
+        rule::Str("self_"));
+    return empty_values(self);
+  } catch (const rule::Failure& failure) {
+    failure.raise_for("qops::dequantize.per_channel");
   }
 }
 
@@ -40,35 +247,68 @@ at::Tensor ops::dequantize_plain_out(
   return op.call(self, self_scale, self_zero_point, out);
 }
 
+at::Tensor ops::dequantize_tensor_qparams(
+    const at::Tensor& self, const at::Tensor& self_scale, const at::Tensor& self_zero_point) {
+  static const auto op = opsmith::find<decltype(ops::dequantize_tensor_qparams)>(
+      "qops::dequantize", "tensor_qparams");
+  return op.call(self, self_scale, self_zero_point);
+}
+
+at::Tensor ops::dequantize_tensor_qparams_out(
+    const at::Tensor& self,
+    const at::Tensor& self_scale,
+    const at::Tensor& self_zero_point,
+    const at::Tensor& out) {
+  static const auto op = opsmith::find<decltype(ops::dequantize_tensor_qparams_out)>(
+      "qops::dequantize", "tensor_qparams_out");
+  return op.call(self, self_scale, self_zero_point, out);
+}
+
+at::Tensor ops::dequantize_per_channel(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis) {
+  static const auto op = opsmith::find<decltype(ops::dequantize_per_channel)>(
+      "qops::dequantize", "per_channel");
+  return op.call(self, self_scales, self_zero_points, axis);
+}
+
+at::Tensor ops::dequantize_per_channel_out(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis,
+    const at::Tensor& out) {
+  static const auto op = opsmith::find<decltype(ops::dequantize_per_channel_out)>(
+      "qops::dequantize", "per_channel_out");
+  return op.call(self, self_scales, self_zero_points, axis, out);
+}
+
 namespace {
 
-at::Tensor dequantize_QuantizedCPU(const at::Tensor& self) {
+at::Tensor dequantize_CPU(const at::Tensor& self) {
   opsmith::Call call("qops::dequantize", "self", self);
-  const auto self_codes = opsmith::split_quantized(call, "self", self);
   const auto out_spec = meta::dequantize(self);
   opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
-  native::dequantize_cpu(
-      self_codes.integers, self_codes.scale, self_codes.zero_point, output.for_kernel());
+  native::dequantize_cpu(self, output.for_kernel());
   return output.finish();
 }
 
 at::Tensor dequantize_Meta(const at::Tensor& self) {
   opsmith::Call call("qops::dequantize", "self", self);
   call.check_same_device();
-  opsmith::split_quantized(call, "self", self);
   const auto out_spec = meta::dequantize(self);
   opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
   return output.finish();
 }
 
-at::Tensor dequantize_out_QuantizedCPU(const at::Tensor& self, const at::Tensor& out) {
+at::Tensor dequantize_out_CPU(const at::Tensor& self, const at::Tensor& out) {
   opsmith::Call call("qops::dequantize.out", "self", self, "out", out);
-  const auto self_codes = opsmith::split_quantized(call, "self", self);
   const auto out_spec = meta::dequantize(self);
   opsmith::Output output(
       call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
-  native::dequantize_cpu(
-      self_codes.integers, self_codes.scale, self_codes.zero_point, output.for_kernel());
+  native::dequantize_cpu(self, output.for_kernel());
   output.finish();
   return out;
 }
@@ -76,7 +316,6 @@ at::Tensor dequantize_out_QuantizedCPU(const at::Tensor& self, const at::Tensor&
 at::Tensor dequantize_out_Meta(const at::Tensor& self, const at::Tensor& out) {
   opsmith::Call call("qops::dequantize.out", "self", self, "out", out);
   call.check_same_device();
-  opsmith::split_quantized(call, "self", self);
   const auto out_spec = meta::dequantize(self);
   opsmith::Output output(
       call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
@@ -87,10 +326,9 @@ at::Tensor dequantize_out_Meta(const at::Tensor& self, const at::Tensor& out) {
 at::Tensor dequantize_plain_CPU(
     const at::Tensor& self, double self_scale, int64_t self_zero_point) {
   opsmith::Call call("qops::dequantize.plain", "self", self);
-  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
-  const auto out_spec = meta::dequantize(self);
+  const auto out_spec = meta::dequantize_plain(self, self_scale, self_zero_point);
   opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
-  native::dequantize_cpu(self, self_scale, self_zero_point, output.for_kernel());
+  native::dequantize_plain_cpu(self, self_scale, self_zero_point, output.for_kernel());
   return output.finish();
 }
 
@@ -98,8 +336,7 @@ at::Tensor dequantize_plain_Meta(
     const at::Tensor& self, double self_scale, int64_t self_zero_point) {
   opsmith::Call call("qops::dequantize.plain", "self", self);
   call.check_same_device();
-  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
-  const auto out_spec = meta::dequantize(self);
+  const auto out_spec = meta::dequantize_plain(self, self_scale, self_zero_point);
   opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
   return output.finish();
 }
@@ -107,11 +344,10 @@ at::Tensor dequantize_plain_Meta(
 at::Tensor dequantize_plain_out_CPU(
     const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out) {
   opsmith::Call call("qops::dequantize.plain_out", "self", self, "out", out);
-  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
-  const auto out_spec = meta::dequantize(self);
+  const auto out_spec = meta::dequantize_plain(self, self_scale, self_zero_point);
   opsmith::Output output(
       call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
-  native::dequantize_cpu(self, self_scale, self_zero_point, output.for_kernel());
+  native::dequantize_plain_cpu(self, self_scale, self_zero_point, output.for_kernel());
   output.finish();
   return out;
 }
@@ -120,8 +356,173 @@ at::Tensor dequantize_plain_out_Meta(
     const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out) {
   opsmith::Call call("qops::dequantize.plain_out", "self", self, "out", out);
   call.check_same_device();
-  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
-  const auto out_spec = meta::dequantize(self);
+  const auto out_spec = meta::dequantize_plain(self, self_scale, self_zero_point);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  output.finish();
+  return out;
+}
+
+at::Tensor dequantize_tensor_qparams_CPU(
+    const at::Tensor& self, const at::Tensor& self_scale, const at::Tensor& self_zero_point) {
+  opsmith::Call call(
+      "qops::dequantize.tensor_qparams",
+      "self",
+      self,
+      "self_scale",
+      self_scale,
+      "self_zero_point",
+      self_zero_point);
+  const auto out_spec = meta::dequantize_tensor_qparams(self, self_scale, self_zero_point);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::dequantize_tensor_qparams_cpu(self, self_scale, self_zero_point, output.for_kernel());
+  return output.finish();
+}
+
+at::Tensor dequantize_tensor_qparams_Meta(
+    const at::Tensor& self, const at::Tensor& self_scale, const at::Tensor& self_zero_point) {
+  opsmith::Call call(
+      "qops::dequantize.tensor_qparams",
+      "self",
+      self,
+      "self_scale",
+      self_scale,
+      "self_zero_point",
+      self_zero_point);
+  call.check_same_device();
+  const auto out_spec = meta::dequantize_tensor_qparams(self, self_scale, self_zero_point);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  return output.finish();
+}
+
+at::Tensor dequantize_tensor_qparams_out_CPU(
+    const at::Tensor& self,
+    const at::Tensor& self_scale,
+    const at::Tensor& self_zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::dequantize.tensor_qparams_out",
+      "self",
+      self,
+      "self_scale",
+      self_scale,
+      "self_zero_point",
+      self_zero_point,
+      "out",
+      out);
+  const auto out_spec = meta::dequantize_tensor_qparams(self, self_scale, self_zero_point);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::dequantize_tensor_qparams_cpu(self, self_scale, self_zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+
+at::Tensor dequantize_tensor_qparams_out_Meta(
+    const at::Tensor& self,
+    const at::Tensor& self_scale,
+    const at::Tensor& self_zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::dequantize.tensor_qparams_out",
+      "self",
+      self,
+      "self_scale",
+      self_scale,
+      "self_zero_point",
+      self_zero_point,
+      "out",
+      out);
+  call.check_same_device();
+  const auto out_spec = meta::dequantize_tensor_qparams(self, self_scale, self_zero_point);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  output.finish();
+  return out;
+}
+
+at::Tensor dequantize_per_channel_CPU(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis) {
+  opsmith::Call call(
+      "qops::dequantize.per_channel",
+      "self",
+      self,
+      "self_scales",
+      self_scales,
+      "self_zero_points",
+      self_zero_points);
+  const auto out_spec = meta::dequantize_per_channel(self, self_scales, self_zero_points, axis);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::dequantize_per_channel_cpu(
+      self, self_scales, self_zero_points, axis, output.for_kernel());
+  return output.finish();
+}
+
+at::Tensor dequantize_per_channel_Meta(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis) {
+  opsmith::Call call(
+      "qops::dequantize.per_channel",
+      "self",
+      self,
+      "self_scales",
+      self_scales,
+      "self_zero_points",
+      self_zero_points);
+  call.check_same_device();
+  const auto out_spec = meta::dequantize_per_channel(self, self_scales, self_zero_points, axis);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  return output.finish();
+}
+
+at::Tensor dequantize_per_channel_out_CPU(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::dequantize.per_channel_out",
+      "self",
+      self,
+      "self_scales",
+      self_scales,
+      "self_zero_points",
+      self_zero_points,
+      "out",
+      out);
+  const auto out_spec = meta::dequantize_per_channel(self, self_scales, self_zero_points, axis);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::dequantize_per_channel_cpu(
+      self, self_scales, self_zero_points, axis, output.for_kernel());
+  output.finish();
+  return out;
+}
+
+at::Tensor dequantize_per_channel_out_Meta(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::dequantize.per_channel_out",
+      "self",
+      self,
+      "self_scales",
+      self_scales,
+      "self_zero_points",
+      self_zero_points,
+      "out",
+      out);
+  call.check_same_device();
+  const auto out_spec = meta::dequantize_per_channel(self, self_scales, self_zero_points, axis);
   opsmith::Output output(
       call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
   output.finish();
@@ -132,19 +533,18 @@ at::Tensor dequantize_plain_out_Meta(
 
 TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::define(m, "dequantize(Tensor self) -> Tensor", {});
-  m.impl("dequantize", c10::DispatchKey::QuantizedCPU, &dequantize_QuantizedCPU);
+  m.impl("dequantize", c10::DispatchKey::CPU, &dequantize_CPU);
+  m.impl("dequantize", c10::DispatchKey::QuantizedCPU, &dequantize_CPU);
   m.impl("dequantize", c10::DispatchKey::Meta, &dequantize_Meta);
   m.impl("dequantize", c10::DispatchKey::QuantizedMeta, &dequantize_Meta);
   opsmith::raise_in_backward(m, "dequantize");
   opsmith::refuse(
-      m,
-      "dequantize",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as dequantize.plain takes them.");
+      m, "dequantize", {c10::DispatchKey::QuantizedCUDA}, "It has kernels for: CPU, QuantizedCPU.");
 
   opsmith::define(
       m, "dequantize.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)", {OPSMITH_TAG(out)});
-  m.impl("dequantize.out", c10::DispatchKey::QuantizedCPU, &dequantize_out_QuantizedCPU);
+  m.impl("dequantize.out", c10::DispatchKey::CPU, &dequantize_out_CPU);
+  m.impl("dequantize.out", c10::DispatchKey::QuantizedCPU, &dequantize_out_CPU);
   m.impl("dequantize.out", c10::DispatchKey::Meta, &dequantize_out_Meta);
   m.impl("dequantize.out", c10::DispatchKey::QuantizedMeta, &dequantize_out_Meta);
   opsmith::raise_in_backward(m, "dequantize.out");
@@ -152,8 +552,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "dequantize.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as dequantize.plain_out takes them.",
+      {c10::DispatchKey::QuantizedCUDA},
+      "It has kernels for: CPU, QuantizedCPU.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -178,6 +578,64 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "dequantize.plain_out",
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      "It has kernels for: CPU.",
+      opsmith::QuantizedOut::kFollowsInputs);
+
+  opsmith::define(
+      m,
+      "dequantize.tensor_qparams(Tensor self, Tensor self_scale, Tensor self_zero_point) -> Tensor",
+      {});
+  m.impl("dequantize.tensor_qparams", c10::DispatchKey::CPU, &dequantize_tensor_qparams_CPU);
+  m.impl("dequantize.tensor_qparams", c10::DispatchKey::Meta, &dequantize_tensor_qparams_Meta);
+  opsmith::raise_in_backward(m, "dequantize.tensor_qparams");
+  opsmith::refuse(
+      m,
+      "dequantize.tensor_qparams",
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      "It has kernels for: CPU.");
+
+  opsmith::define(
+      m,
+      "dequantize.tensor_qparams_out(Tensor self, Tensor self_scale, Tensor self_zero_point, *, Tensor(a!) out) -> Tensor(a!)",
+      {OPSMITH_TAG(out)});
+  m.impl(
+      "dequantize.tensor_qparams_out", c10::DispatchKey::CPU, &dequantize_tensor_qparams_out_CPU);
+  m.impl(
+      "dequantize.tensor_qparams_out", c10::DispatchKey::Meta, &dequantize_tensor_qparams_out_Meta);
+  opsmith::raise_in_backward(m, "dequantize.tensor_qparams_out");
+  opsmith::bump_versions(m, "dequantize.tensor_qparams_out");
+  opsmith::refuse(
+      m,
+      "dequantize.tensor_qparams_out",
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      "It has kernels for: CPU.",
+      opsmith::QuantizedOut::kFollowsInputs);
+
+  opsmith::define(
+      m,
+      "dequantize.per_channel(Tensor self, Tensor self_scales, Tensor self_zero_points, int axis) -> Tensor",
+      {});
+  m.impl("dequantize.per_channel", c10::DispatchKey::CPU, &dequantize_per_channel_CPU);
+  m.impl("dequantize.per_channel", c10::DispatchKey::Meta, &dequantize_per_channel_Meta);
+  opsmith::raise_in_backward(m, "dequantize.per_channel");
+  opsmith::refuse(
+      m,
+      "dequantize.per_channel",
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      "It has kernels for: CPU.");
+
+  opsmith::define(
+      m,
+      "dequantize.per_channel_out(Tensor self, Tensor self_scales, Tensor self_zero_points, int axis, *, Tensor(a!) out) -> Tensor(a!)",
+      {OPSMITH_TAG(out)});
+  m.impl("dequantize.per_channel_out", c10::DispatchKey::CPU, &dequantize_per_channel_out_CPU);
+  m.impl("dequantize.per_channel_out", c10::DispatchKey::Meta, &dequantize_per_channel_out_Meta);
+  opsmith::raise_in_backward(m, "dequantize.per_channel_out");
+  opsmith::bump_versions(m, "dequantize.per_channel_out");
+  opsmith::refuse(
+      m,
+      "dequantize.per_channel_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
       "It has kernels for: CPU.",
       opsmith::QuantizedOut::kFollowsInputs);

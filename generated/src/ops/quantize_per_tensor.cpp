@@ -11,30 +11,135 @@ namespace rule = ::opsmith::rule;
 opsmith::TensorSpec meta::quantize_per_tensor(
     const at::Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype) {
   try {
-    rule::check(
-        rule::equal(rule::dtype(self), at::kFloat),
-        [&] {
-          return rule::join("self must be torch.float32, but is ", rule::text(rule::dtype(self)));
-        });
-    rule::check(
-        rule::contains(
-            rule::concatenate(
-                rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
-            dtype),
-        [&] {
-          return rule::join(
-              "dtype must be one of ",
-              rule::tuple_text(
-                  rule::concatenate(
-                      rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                      rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
-              ", but is ",
-              rule::text(dtype));
-        });
-    return rule::empty_like(self, dtype, rule::device(self), at::MemoryFormat::Preserve);
+    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+      rule::check(
+          rule::equal(rule::dtype(tensor), at::kFloat),
+          [&] {
+            return rule::join(
+                name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
+          });
+    };
+    const auto check_code_dtype = [&](
+        const at::ScalarType& dtype_2, const rule::Str& name_2) -> void {
+      rule::check(
+          rule::contains(
+              rule::concatenate(
+                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
+                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+              dtype_2),
+          [&] {
+            return rule::join(
+                name_2,
+                " must be one of ",
+                rule::tuple_text(
+                    rule::concatenate(
+                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
+                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                ", but is ",
+                rule::text(dtype_2));
+          });
+    };
+    const auto empty_codes = [&](
+        const at::Tensor& self_2, const at::ScalarType& dtype_3) -> opsmith::TensorSpec {
+      check_float(self_2, rule::Str("self"));
+      check_code_dtype(dtype_3, rule::Str("dtype"));
+      return rule::empty_like(self_2, dtype_3, rule::device(self_2), at::MemoryFormat::Preserve);
+    };
+    return empty_codes(self, dtype);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::quantize_per_tensor");
+  }
+}
+
+opsmith::TensorSpec meta::quantize_per_tensor_tensor_qparams(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype) {
+  try {
+    const auto check_parameter_dtypes = [&](
+        const at::Tensor& scale_2,
+        const rule::Str& scale_name,
+        const at::Tensor& zero_point_2,
+        const rule::Str& zero_point_name) -> void {
+      rule::check(
+          rule::is_floating_point(rule::dtype(scale_2)),
+          [&] {
+            return rule::join(
+                scale_name, " must hold floats, but is ", rule::text(rule::dtype(scale_2)));
+          });
+      rule::check(
+          rule::contains(
+              rule::concatenate(
+                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt},
+                  rule::List<at::ScalarType>{at::kShort, at::kLong}),
+              rule::dtype(zero_point_2)),
+          [&] {
+            return rule::join(
+                zero_point_name,
+                " must hold integers, but is ",
+                rule::text(rule::dtype(zero_point_2)));
+          });
+    };
+    const auto check_tensor_qparams = [&](
+        const at::Tensor& scale_3, const at::Tensor& zero_point_3, const rule::Str& owner) -> void {
+      check_parameter_dtypes(
+          scale_3, rule::join(owner, "scale"), zero_point_3, rule::join(owner, "zero_point"));
+      rule::check(
+          rule::equal(rule::numel(scale_3), rule::Int(1)),
+          [&] {
+            return rule::join(
+                owner,
+                "scale must hold 1 value, but has the shape ",
+                rule::tuple_text(rule::shape(scale_3)));
+          });
+      rule::check(
+          rule::equal(rule::numel(zero_point_3), rule::Int(1)),
+          [&] {
+            return rule::join(
+                owner,
+                "zero_point must hold 1 value, but has the shape ",
+                rule::tuple_text(rule::shape(zero_point_3)));
+          });
+    };
+    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+      rule::check(
+          rule::equal(rule::dtype(tensor), at::kFloat),
+          [&] {
+            return rule::join(
+                name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
+          });
+    };
+    const auto check_code_dtype = [&](
+        const at::ScalarType& dtype_2, const rule::Str& name_2) -> void {
+      rule::check(
+          rule::contains(
+              rule::concatenate(
+                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
+                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+              dtype_2),
+          [&] {
+            return rule::join(
+                name_2,
+                " must be one of ",
+                rule::tuple_text(
+                    rule::concatenate(
+                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
+                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                ", but is ",
+                rule::text(dtype_2));
+          });
+    };
+    const auto empty_codes = [&](
+        const at::Tensor& self_2, const at::ScalarType& dtype_3) -> opsmith::TensorSpec {
+      check_float(self_2, rule::Str("self"));
+      check_code_dtype(dtype_3, rule::Str("dtype"));
+      return rule::empty_like(self_2, dtype_3, rule::device(self_2), at::MemoryFormat::Preserve);
+    };
+    check_tensor_qparams(scale, zero_point, rule::Str(""));
+    return empty_codes(self, dtype);
+  } catch (const rule::Failure& failure) {
+    failure.raise_for("qops::quantize_per_tensor.tensor_qparams");
   }
 }
 
@@ -53,6 +158,27 @@ at::Tensor ops::quantize_per_tensor_out(
     const at::Tensor& out) {
   static const auto op = opsmith::find<decltype(ops::quantize_per_tensor_out)>(
       "qops::quantize_per_tensor", "out");
+  return op.call(self, scale, zero_point, dtype, out);
+}
+
+at::Tensor ops::quantize_per_tensor_tensor_qparams(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype) {
+  static const auto op = opsmith::find<decltype(ops::quantize_per_tensor_tensor_qparams)>(
+      "qops::quantize_per_tensor", "tensor_qparams");
+  return op.call(self, scale, zero_point, dtype);
+}
+
+at::Tensor ops::quantize_per_tensor_tensor_qparams_out(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype,
+    const at::Tensor& out) {
+  static const auto op = opsmith::find<decltype(ops::quantize_per_tensor_tensor_qparams_out)>(
+      "qops::quantize_per_tensor", "tensor_qparams_out");
   return op.call(self, scale, zero_point, dtype, out);
 }
 
@@ -110,6 +236,92 @@ at::Tensor quantize_per_tensor_out_Meta(
   return out;
 }
 
+at::Tensor quantize_per_tensor_tensor_qparams_CPU(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype) {
+  opsmith::Call call(
+      "qops::quantize_per_tensor.tensor_qparams",
+      "self",
+      self,
+      "scale",
+      scale,
+      "zero_point",
+      zero_point);
+  const auto out_spec = meta::quantize_per_tensor_tensor_qparams(self, scale, zero_point, dtype);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::quantize_tensor_qparams_cpu(self, scale, zero_point, dtype, output.for_kernel());
+  return output.finish();
+}
+
+at::Tensor quantize_per_tensor_tensor_qparams_Meta(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype) {
+  opsmith::Call call(
+      "qops::quantize_per_tensor.tensor_qparams",
+      "self",
+      self,
+      "scale",
+      scale,
+      "zero_point",
+      zero_point);
+  call.check_same_device();
+  const auto out_spec = meta::quantize_per_tensor_tensor_qparams(self, scale, zero_point, dtype);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  return output.finish();
+}
+
+at::Tensor quantize_per_tensor_tensor_qparams_out_CPU(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::quantize_per_tensor.tensor_qparams_out",
+      "self",
+      self,
+      "scale",
+      scale,
+      "zero_point",
+      zero_point,
+      "out",
+      out);
+  const auto out_spec = meta::quantize_per_tensor_tensor_qparams(self, scale, zero_point, dtype);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::quantize_tensor_qparams_cpu(self, scale, zero_point, dtype, output.for_kernel());
+  output.finish();
+  return out;
+}
+
+at::Tensor quantize_per_tensor_tensor_qparams_out_Meta(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::quantize_per_tensor.tensor_qparams_out",
+      "self",
+      self,
+      "scale",
+      scale,
+      "zero_point",
+      zero_point,
+      "out",
+      out);
+  call.check_same_device();
+  const auto out_spec = meta::quantize_per_tensor_tensor_qparams(self, scale, zero_point, dtype);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  output.finish();
+  return out;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(qops, m) {
@@ -137,6 +349,46 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "quantize_per_tensor.out",
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      "It has kernels for: CPU.",
+      opsmith::QuantizedOut::kFollowsInputs);
+
+  opsmith::define(
+      m,
+      "quantize_per_tensor.tensor_qparams(Tensor self, Tensor scale, Tensor zero_point, ScalarType dtype) -> Tensor",
+      {});
+  m.impl(
+      "quantize_per_tensor.tensor_qparams",
+      c10::DispatchKey::CPU,
+      &quantize_per_tensor_tensor_qparams_CPU);
+  m.impl(
+      "quantize_per_tensor.tensor_qparams",
+      c10::DispatchKey::Meta,
+      &quantize_per_tensor_tensor_qparams_Meta);
+  opsmith::raise_in_backward(m, "quantize_per_tensor.tensor_qparams");
+  opsmith::refuse(
+      m,
+      "quantize_per_tensor.tensor_qparams",
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      "It has kernels for: CPU.");
+
+  opsmith::define(
+      m,
+      "quantize_per_tensor.tensor_qparams_out(Tensor self, Tensor scale, Tensor zero_point, ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)",
+      {OPSMITH_TAG(out)});
+  m.impl(
+      "quantize_per_tensor.tensor_qparams_out",
+      c10::DispatchKey::CPU,
+      &quantize_per_tensor_tensor_qparams_out_CPU);
+  m.impl(
+      "quantize_per_tensor.tensor_qparams_out",
+      c10::DispatchKey::Meta,
+      &quantize_per_tensor_tensor_qparams_out_Meta);
+  opsmith::raise_in_backward(m, "quantize_per_tensor.tensor_qparams_out");
+  opsmith::bump_versions(m, "quantize_per_tensor.tensor_qparams_out");
+  opsmith::refuse(
+      m,
+      "quantize_per_tensor.tensor_qparams_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
       "It has kernels for: CPU.",
       opsmith::QuantizedOut::kFollowsInputs);

@@ -23,10 +23,16 @@ void bump_and_continue(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
 void select_and_continue(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                          torch::jit::Stack* stack) {
   const auto& arguments = op.schema().arguments();
-  const auto values = torch::jit::last(*stack, arguments.size());
+  const auto values = stack->end() - arguments.size();
+  // For fake tensors, torch itself asks for the meta device only if no argument is a
+  // tensor.
+  const bool is_fake = c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Meta);
   at::TensorOptions options;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::string& name = arguments[i].name();
+    if (is_fake && name == "device" && (values[i].isNone() || values[i].isDevice())) {
+      values[i] = at::Device(at::kMeta);
+    }
     if (name == "dtype" && values[i].isInt()) {
       options = options.dtype(values[i].toScalarType());
     } else if (name == "layout" && values[i].isInt()) {

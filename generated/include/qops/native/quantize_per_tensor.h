@@ -10,6 +10,13 @@ namespace qops::meta {
 OPSMITH_HANDWRITTEN opsmith::TensorSpec quantize_per_tensor(
     const at::Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype);
 
+// For qops::quantize_per_tensor.tensor_qparams (meta function). Generated.
+OPSMITH_HANDWRITTEN opsmith::TensorSpec quantize_per_tensor_tensor_qparams(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype);
+
 }  // namespace qops::meta
 
 namespace qops::native {
@@ -19,6 +26,14 @@ OPSMITH_HANDWRITTEN void quantize_per_tensor_cpu(
     const at::Tensor& self,
     double scale,
     int64_t zero_point,
+    at::ScalarType dtype,
+    const at::Tensor& out);
+
+// For qops::quantize_per_tensor.tensor_qparams (CPU).
+OPSMITH_HANDWRITTEN void quantize_tensor_qparams_cpu(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
     at::ScalarType dtype,
     const at::Tensor& out);
 

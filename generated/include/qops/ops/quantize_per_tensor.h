@@ -31,4 +31,27 @@ OPSMITH_API at::Tensor quantize_per_tensor_out(
     at::ScalarType dtype,
     const at::Tensor& out);
 
+// qops::quantize_per_tensor.tensor_qparams(Tensor self, Tensor scale, Tensor zero_point,
+// ScalarType dtype) -> Tensor
+//
+// The same, with the parameters in tensors of one element, such as `choose_qparams`
+// returns. New values then cause no recompilation.
+OPSMITH_API at::Tensor quantize_per_tensor_tensor_qparams(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype);
+
+// qops::quantize_per_tensor.tensor_qparams_out(Tensor self, Tensor scale, Tensor zero_point,
+// ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)
+//
+// The same, with the parameters in tensors of one element, such as `choose_qparams`
+// returns. New values then cause no recompilation.
+OPSMITH_API at::Tensor quantize_per_tensor_tensor_qparams_out(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype,
+    const at::Tensor& out);
+
 }  // namespace qops::ops

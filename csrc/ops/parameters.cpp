@@ -1,0 +1,86 @@
+#include "ops/parameters.h"
+
+#include <ATen/quantized/Quantizer.h>
+
+#include "opsmith/arguments.h"
+#include "opsmith/quantization.h"
+#include "opsmith/quantizers.h"
+
+namespace qops {
+namespace {
+
+// Even a conversion that does nothing is a call through the dispatcher.
+at::Tensor on_host(const at::Tensor& tensor, at::ScalarType dtype) {
+  const bool is_ready = tensor.is_cpu() && tensor.scalar_type() == dtype;
+  return (is_ready ? tensor : tensor.to(at::kCPU, dtype)).contiguous();
+}
+
+}  // namespace
+
+std::vector<kernels::ExactAffine> read_parameters(const char* op,
+                                                  std::string_view owner,
+                                                  const at::Tensor& scales,
+                                                  const at::Tensor& zero_points,
+                                                  at::ScalarType dtype) {
+  const at::Tensor doubles = on_host(scales, at::kDouble);
+  const at::Tensor longs = on_host(zero_points, at::kLong);
+  const double* scale = doubles.const_data_ptr<double>();
+  const int64_t* zero_point = longs.const_data_ptr<int64_t>();
+  std::vector<kernels::ExactAffine> channels(doubles.numel());
+  for (kernels::ExactAffine& channel : channels) {
+    channel = {*scale++, *zero_point++};
+    opsmith::check_parameters(op, owner, {channel.scale, channel.zero_point}, dtype);
+  }
+  return channels;
+}
+
+Quantized take_apart(const char* op, const at::Tensor& self) {
+  const at::QuantizerPtr quantizer = self.quantizer();
+  if (opsmith::has_unknown_quantizer(self) ||
+      quantizer->qscheme() == at::kPerTensorAffine) {
+    const opsmith::Codes codes =
+        opsmith::split_quantized(opsmith::Call(op), "self", self);
+    return {codes.integers, {{codes.scale, codes.zero_point}}, std::nullopt};
+  }
+  TORCH_CHECK(quantizer->qscheme() == at::kPerChannelAffine, op,
+              ": self must have integer zero points, but is ",
+              toString(self.qscheme()));
+  // torch lets some views and factories disagree with their quantizer.
+  const auto& affine = static_cast<const at::PerChannelAffineQuantizer&>(*quantizer);
+  const at::Tensor scales = affine.scales(), zero_points = affine.zero_points();
+  const int64_t axis = affine.axis();
+  TORCH_CHECK(-self.dim() <= axis && axis < self.dim() &&
+                  scales.numel() == self.size(axis) &&
+                  zero_points.numel() == self.size(axis),
+              op, ": self has the shape ", self.sizes(), ", but ", scales.numel(),
+              " scales and ", zero_points.numel(), " zero points for axis ", axis);
+  return {opsmith::integer_view(self),
+          read_parameters(op, "self", scales, zero_points, self.scalar_type()), axis};
+}
+
+kernels::ChannelLayout channel_layout(const at::Tensor& dense,
+                                      std::optional<int64_t> axis) {
+  const int64_t channels = axis ? dense.size(*axis) : 1;
+  if (channels == 1 || dense.numel() == 0) {  // the stride then means nothing
+    return {1, channels, dense.numel()};
+  }
+  const int64_t run = dense.stride(*axis);
+  return {dense.numel() / channels / run, channels, run};
+}
+
+kernels::CodeRange code_range(std::optional<at::ScalarType> dtype, bool reduce_range) {
+  const at::ScalarType plain = c10::toUnderlying(dtype.value_or(at::kByte));
+  const int64_t count = int64_t{1} << (8 * c10::elementSize(plain) - reduce_range);
+  const int64_t lowest = plain == at::kByte ? 0 : -count / 2;
+  return {lowest, lowest + count - 1};
+}
+
+at::Tensor movable_codes(const char* op, const at::Tensor& self, int64_t dimensions) {
+  const auto [codes, channels, axis] = take_apart(op, self);
+  TORCH_CHECK(!axis || c10::maybe_wrap_dim(*axis, self.dim()) < self.dim() - dimensions,
+              op, ": self is quantized per channel on axis ", *axis,
+              ", along which this operator moves codes");
+  return codes;
+}
+
+}  // namespace qops
