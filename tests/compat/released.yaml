@@ -13,6 +13,42 @@
         leader = a if a.dim() == len(shape) else b
         return a.new_empty(shape, memory_format=suggest_memory_format(leader))
 
+    def check_float(tensor, name):
+        assert tensor.dtype == torch.float32, f"{name} must be torch.float32, but is {tensor.dtype}"
+
+    def check_code_dtype(dtype, name):
+        assert dtype in QUANTIZED + PLAIN, f"{name} must be one of {QUANTIZED + PLAIN}, but is {dtype}"
+
+    def empty_codes(self, dtype):
+        check_float(self, "self")
+        check_code_dtype(dtype, "dtype")
+        return torch.empty_like(self, dtype=dtype)
+
+    def empty_values(self):
+        assert self.dtype in PLAIN, f"self must hold torch.uint8, torch.int8 or torch.int32 codes, but is {self.dtype}"
+        return torch.empty_like(self, dtype=torch.float32)
+
+    def check_parameter_dtypes(scale, scale_name, zero_point, zero_point_name):
+        """The kernels check the values."""
+        assert scale.dtype.is_floating_point, f"{scale_name} must hold floats, but is {scale.dtype}"
+        assert zero_point.dtype in PLAIN + (torch.int16, torch.int64), f"{zero_point_name} must hold integers, but is {zero_point.dtype}"
+
+    def check_tensor_qparams(scale, zero_point, owner):
+        check_parameter_dtypes(scale, f"{owner}scale", zero_point, f"{owner}zero_point")
+        assert scale.numel() == 1, f"{owner}scale must hold 1 value, but has the shape {scale.shape}"
+        assert zero_point.numel() == 1, f"{owner}zero_point must hold 1 value, but has the shape {zero_point.shape}"
+
+    def channel_count(shape, axis):
+        if axis < -len(shape) or axis >= len(shape):
+            raise IndexError(f"axis {axis} is out of range for {len(shape)} dimensions")
+        return shape[axis]
+
+    def check_channels(shape, scales, zero_points, axis, owner):
+        channels = channel_count(shape, axis)
+        check_parameter_dtypes(scales, f"{owner}scales", zero_points, f"{owner}zero_points")
+        assert scales.shape == (channels,), f"{owner}scales must have one value for each of the {channels} channels, but has the shape {scales.shape}"
+        assert zero_points.shape == (channels,), f"{owner}zero_points must have one value for each of the {channels} channels, but has the shape {zero_points.shape}"
+
 - func: quantize_per_tensor(Tensor self, float scale, int zero_point, ScalarType dtype) -> Tensor
   doc: |
     Quantizes a float32 tensor with one scale and zero point.
@@ -20,22 +56,121 @@
     `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
     int32 for the same codes in a plain one. Ties round to even, values out of range
     saturate, and NaN becomes the zero point.
-  meta: |
-    assert self.dtype == torch.float32, f"self must be torch.float32, but is {self.dtype}"
-    assert dtype in QUANTIZED + PLAIN, f"dtype must be one of {QUANTIZED + PLAIN}, but is {dtype}"
-    return torch.empty_like(self, dtype=dtype)
+  meta: return empty_codes(self, dtype)
   quantizer: per_tensor(scale, zero_point)
   autogen: quantize_per_tensor.out
   dispatch:
     CPU: quantize_per_tensor_cpu
 
-- func: dequantize(Tensor self) -> Tensor
-  doc: The float32 values of a quantized tensor, `(code - zero_point) * scale`.
-  meta: return torch.empty_like(self, dtype=torch.float32)
-  quantized: [self]
-  autogen: dequantize.out, dequantize.plain, dequantize.plain_out
+- func: quantize_per_tensor.tensor_qparams(Tensor self, Tensor scale, Tensor zero_point, ScalarType dtype) -> Tensor
+  doc: |
+    The same, with the parameters in tensors of one element, such as `choose_qparams`
+    returns. New values then cause no recompilation.
+  meta: |
+    check_tensor_qparams(scale, zero_point, "")
+    return empty_codes(self, dtype)
+  autogen: quantize_per_tensor.tensor_qparams_out
   dispatch:
-    QuantizedCPU: dequantize_cpu
+    CPU: quantize_tensor_qparams_cpu
+
+- func: quantize_per_channel(Tensor self, Tensor scales, Tensor zero_points, int axis, ScalarType dtype) -> Tensor
+  doc: |
+    Like `quantize_per_tensor`, with a scale and a zero point for each index along
+    `axis`, which may be negative.
+  meta: |
+    check_channels(self.shape, scales, zero_points, axis, "")
+    return empty_codes(self, dtype)
+  quantizer: per_channel(scales, zero_points, axis)
+  autogen: quantize_per_channel.out
+  dispatch:
+    CPU: quantize_per_channel_cpu
+
+- func: dequantize(Tensor self) -> Tensor
+  doc: |
+    The float32 values, `(code - zero_point) * scale`, of a tensor that is quantized per
+    tensor or per channel.
+  meta: |
+    assert self.dtype not in PLAIN, f"self is {self.dtype}, so follow it with self_scale and self_zero_point"
+    assert self.dtype in QUANTIZED, f"self must be one of {QUANTIZED}, but is {self.dtype}"
+    return torch.empty_like(self, dtype=torch.float32)
+  autogen: dequantize.out
+  dispatch:
+    # A plain tensor only gets as far as the rule, which says what is missing.
+    CPU, QuantizedCPU: dequantize_cpu
+
+- func: dequantize.plain(Tensor self, float self_scale, int self_zero_point) -> Tensor
+  doc: The same for plain codes with one scale and zero point.
+  meta: return empty_values(self)
+  autogen: dequantize.plain_out
+  dispatch:
+    CPU: dequantize_plain_cpu
+
+- func: dequantize.tensor_qparams(Tensor self, Tensor self_scale, Tensor self_zero_point) -> Tensor
+  doc: The same, with those two in tensors of one element.
+  meta: |
+    check_tensor_qparams(self_scale, self_zero_point, "self_")
+    return empty_values(self)
+  autogen: dequantize.tensor_qparams_out
+  dispatch:
+    CPU: dequantize_tensor_qparams_cpu
+
+- func: dequantize.per_channel(Tensor self, Tensor self_scales, Tensor self_zero_points, int axis) -> Tensor
+  doc: The same for plain codes with a scale and a zero point for each index along `axis`.
+  meta: |
+    check_channels(self.shape, self_scales, self_zero_points, axis, "self_")
+    return empty_values(self)
+  autogen: dequantize.per_channel_out
+  dispatch:
+    CPU: dequantize_per_channel_cpu
+
+- func: choose_qparams(Tensor self, bool reduce_range=False, *, ScalarType? dtype=None, bool symmetric=False, int? axis=None) -> (Tensor scale, Tensor zero_point)
+  doc: |
+    The float64 scale and int64 zero point that spread the range of a float32 tensor,
+    widened to include zero, over the codes of `dtype`, by default uint8.
+
+    `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the middle of
+    the codes. The results have no dimensions, or with `axis` a value for each channel.
+  meta: |
+    check_float(self, "self")
+    if dtype is not None:
+        check_code_dtype(dtype, "dtype")
+    shape = []
+    if axis is not None:
+        shape.append(channel_count(self.shape, axis))
+    return self.new_empty(shape, dtype=torch.float64), self.new_empty(shape, dtype=torch.int64)
+  dispatch:
+    CPU: choose_qparams_cpu
+
+- def: |
+    def empty_of_options(size, dtype, device, pin_memory, memory_format):
+        assert dtype is not None, f"dtype must be given, as one of {QUANTIZED + PLAIN}"
+        check_code_dtype(dtype, "dtype")
+        assert pin_memory is None or not pin_memory, "pin_memory is not supported"
+        return torch.empty(size, dtype=dtype, device=device, memory_format=memory_format)
+
+- func: empty_quantized(SymInt[] size, float scale=1.0, int zero_point=0, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: |
+    A tensor of uninitialized codes, with one scale and zero point.
+
+    `dtype` must be given. A plain one gives a plain tensor.
+  meta: return empty_of_options(size, dtype, device, pin_memory, memory_format)
+  quantizer: per_tensor(scale, zero_point)
+  dispatch:
+    CPU, QuantizedCPU: empty_quantized
+
+- func: empty_per_channel_quantized(SymInt[] size, Tensor scales, Tensor zero_points, int axis, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
+  doc: |
+    Like `empty_quantized`, with a scale and a zero point for each index along `axis`.
+
+    `device` is by default that of `scales`.
+  category_override: factory
+  device_check: NoCheck
+  meta: |
+    check_channels(size, scales, zero_points, axis, "")
+    return empty_of_options(size, dtype, scales.device if device is None else device, pin_memory, memory_format)
+  quantizer: per_channel(scales, zero_points, axis)
+  dispatch:
+    CPU, QuantizedCPU: empty_per_channel_quantized
 
 - func: add(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
   doc: Adds two quantized tensors, which may broadcast, and requantizes the sum.
@@ -120,6 +255,114 @@
   dispatch:
     CompositeExplicitAutograd: cpu_capability
 
+# Pooling and padding.
+
+- def: |
+    def window_count(size, kernel, stride, padding, dilation, ceil_mode):
+        assert kernel > 0, f"kernel_size must be positive, but is {kernel}"
+        assert stride > 0, f"stride must be positive, but is {stride}"
+        assert dilation > 0, f"dilation must be positive, but is {dilation}"
+        assert 0 <= padding and padding <= kernel // 2, f"padding must be from 0 to half of kernel_size, {kernel // 2}, but is {padding}"
+        assert size > 0, "the dimensions that are pooled must not be empty"
+        window = dilation * (kernel - 1) + 1
+        last_start = size + 2 * padding - window
+        if ceil_mode:
+            # A last window may hang over the end, if it starts before the padding there.
+            last_start = min(last_start + stride - 1, size + padding - 1)
+        assert last_start >= 0, f"a window of {window} does not fit a size of {size} with a padding of {padding}"
+        return last_start // stride + 1
+
+    def pooled_shape(self, dimensions, kernel_size, stride, padding, dilation, ceil_mode):
+        check_code_dtype(self.dtype, "the dtype of self")
+        assert self.dim() in (dimensions + 1, dimensions + 2), f"self must have {dimensions + 1} or {dimensions + 2} dimensions, but has the shape {self.shape}"
+        steps = stride or kernel_size
+        assert len(kernel_size) == dimensions and len(steps) == dimensions and len(padding) == dimensions and len(dilation) == dimensions, f"kernel_size, stride, padding and dilation must each have {dimensions} item, but are {kernel_size}, {stride}, {padding} and {dilation}"
+        shape = list(self.shape[:-dimensions])
+        for i in range(dimensions):
+            shape.append(window_count(self.size(i - dimensions), kernel_size[i], steps[i], padding[i], dilation[i], ceil_mode))
+        return shape
+
+    def empty_image(self, shape, dtype):
+        return self.new_empty(shape, dtype=dtype, memory_format=suggest_memory_format(self))
+
+- func: max_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, int[1] dilation=1, bool ceil_mode=False) -> Tensor
+  doc: |
+    The greatest code in each window of `(channels, length)` or
+    `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
+
+    The result keeps the input's scale and zero point, so plain codes need neither.
+  meta: |
+    shape = pooled_shape(self, 1, kernel_size, stride, padding, dilation, ceil_mode)
+    return empty_image(self, shape, self.dtype)
+  quantizer: like(self)
+  autogen: max_pool1d.out
+  dispatch:
+    CPU: max_pool_cpu
+    QuantizedCPU: max_pool_quantized_cpu
+
+- func: max_pool1d_with_indices(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, int[1] dilation=1, bool ceil_mode=False) -> (Tensor output, Tensor indices)
+  doc: Like `max_pool1d`, with the int64 position of each window's first maximum.
+  meta: |
+    shape = pooled_shape(self, 1, kernel_size, stride, padding, dilation, ceil_mode)
+    return empty_image(self, shape, self.dtype), empty_image(self, shape, torch.int64)
+  quantizer: like(self)
+  autogen: max_pool1d_with_indices.out
+  dispatch:
+    CPU: max_pool_with_indices_cpu
+    QuantizedCPU: max_pool_with_indices_quantized_cpu
+
+- func: max_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> Tensor
+  doc: |
+    Like `max_pool1d`, on `(channels, height, width)` or
+    `(batch, channels, height, width)`. Channels-last stays channels-last.
+  meta: |
+    shape = pooled_shape(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+    return empty_image(self, shape, self.dtype)
+  quantizer: like(self)
+  autogen: max_pool2d.out
+  dispatch:
+    CPU: max_pool_cpu
+    QuantizedCPU: max_pool_quantized_cpu
+
+- func: max_pool2d_with_indices(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> (Tensor output, Tensor indices)
+  doc: Like `max_pool2d`, with `row * width + column` of each window's first maximum.
+  meta: |
+    shape = pooled_shape(self, 2, kernel_size, stride, padding, dilation, ceil_mode)
+    return empty_image(self, shape, self.dtype), empty_image(self, shape, torch.int64)
+  quantizer: like(self)
+  autogen: max_pool2d_with_indices.out
+  dispatch:
+    CPU: max_pool_with_indices_cpu
+    QuantizedCPU: max_pool_with_indices_quantized_cpu
+
+- func: reflection_pad1d(Tensor self, SymInt[2] padding) -> Tensor
+  doc: |
+    Extends the last dimension of `(channels, length)` or `(batch, channels, length)` by
+    its mirror image. `padding` is `(left, right)`, and crops where it is negative.
+
+    The result keeps the input's scale and zero point, so plain codes need neither.
+  structured_delegate: reflection_pad1d.out
+
+- func: reflection_pad1d.out(Tensor self, SymInt[2] padding, *, Tensor(a!) out) -> Tensor(a!)
+  doc: The same, into `out`.
+  structured: True
+  dispatch:
+    CPU: reflection_pad_cpu
+    QuantizedCPU: reflection_pad_quantized_cpu
+
+- func: reflection_pad2d(Tensor self, SymInt[4] padding) -> Tensor
+  doc: |
+    Like `reflection_pad1d`, on the last two dimensions, with `padding` as
+    `(left, right, top, bottom)`. Channels-last stays channels-last.
+  structured_delegate: reflection_pad2d.out
+
+- func: reflection_pad2d.out(Tensor self, SymInt[4] padding, *, Tensor(a!) out) -> Tensor(a!)
+  doc: The same, into `out`.
+  structured: True
+  dispatch:
+    CPU: reflection_pad_cpu
+    QuantizedCPU: reflection_pad_quantized_cpu
+
 # Linear layers. docs/linear-and-recurrent.md describes packed weights.
 
 - def: |
@@ -159,9 +402,6 @@
     def empty_static_linear(input, packed_weight):
         assert input.dtype.itemsize == 1, f"input must hold 8-bit codes, but is {input.dtype}"
         return empty_linear(input, packed_weight, PACKED_INT8)
-
-    def check_float(tensor, name):
-        assert tensor.dtype == torch.float32, f"{name} must be torch.float32, but is {tensor.dtype}"
 
 - func: linear_prepack(Tensor weight, Tensor? bias=None) -> Tensor
   doc: |
@@ -239,6 +479,19 @@
     )
   dispatch:
     CPU: linear_unpack_plain_cpu
+
+- func: linear_unpack_rows(Tensor packed_weight, Tensor indices) -> Tensor
+  doc: |
+    `weight[indices]` as float32, for a weight from `linear_prepack`.
+
+    With it, an embedding that is tied to a linear layer needs no table of its own.
+  meta: |
+    _, depth = weight_shape(packed_weight, "packed_weight")
+    assert packed_weight.dtype == PACKED_INT8, "packed_weight must come from linear_prepack"
+    assert indices.dtype in (torch.int32, torch.int64), f"indices must be torch.int32 or torch.int64, but is {indices.dtype}"
+    return packed_weight.new_empty([*indices.shape, depth], dtype=torch.float32)
+  dispatch:
+    CPU: linear_unpack_rows_cpu
 
 - func: linear(Tensor input, Tensor packed_weight, float scale, int zero_point) -> Tensor
   doc: |
@@ -468,3 +721,120 @@
   meta: return empty_state(hx, "hx", cell_shape(input, w_ih, w_hh, 1))
   dispatch:
     CPU: quantized_rnn_relu_cell_cpu
+
+# Embeddings. docs/embeddings.md describes packed tables.
+
+- def: |
+    def scaling_bytes(bits):
+        """The scale and bias that end a row, as in csrc/kernels/embedding/row.h."""
+        return 8 if bits == 8 else 4
+
+    def row_bytes(width, bits):
+        return (width if bits == 8 else (width + 1) // 2) + scaling_bytes(bits)
+
+    def empty_table(weight, bits):
+        assert weight.dtype in (torch.float32, torch.float16, torch.bfloat16), f"weight must be torch.float32, torch.float16 or torch.bfloat16, but is {weight.dtype}"
+        assert weight.dim() >= 2, f"weight must have at least 2 dimensions, but has the shape {weight.shape}"
+        return weight.new_empty(weight.shape[:-1] + (row_bytes(weight.size(-1), bits),), dtype=torch.uint8)
+
+    def table_width(weight, bits, embedding_dim):
+        assert bits == 8 or bits == 4, f"bits must be 8 or 4, but is {bits}"
+        assert weight.dtype == torch.uint8 and weight.dim() >= 2 and weight.size(-1) >= scaling_bytes(bits), f"weight is not a packed {bits}-bit table: it is {weight.dtype} of shape {weight.shape}"
+        if embedding_dim is None:
+            return (weight.size(-1) - scaling_bytes(bits)) * (8 // bits)
+        assert embedding_dim >= 0, f"embedding_dim must not be negative, but is {embedding_dim}"
+        assert weight.size(-1) == row_bytes(embedding_dim, bits), f"embedding_dim is {embedding_dim}, so a {bits}-bit row has {row_bytes(embedding_dim, bits)} bytes, but those of weight have {weight.size(-1)}"
+        return embedding_dim
+
+    def empty_unpacked(weight, bits, embedding_dim):
+        width = table_width(weight, bits, embedding_dim)
+        return weight.new_empty(weight.shape[:-1] + (width,), dtype=torch.float32)
+
+    def check_indices(tensor, name):
+        assert tensor.dtype in (torch.int32, torch.int64), f"{name} must be torch.int32 or torch.int64, but is {tensor.dtype}"
+
+    def lookup_width(weight, indices, bits, embedding_dim):
+        assert weight.dim() == 2, f"weight must have 2 dimensions, but has the shape {weight.shape}"
+        check_indices(indices, "indices")
+        return table_width(weight, bits, embedding_dim)
+
+    def bag_count(indices, offsets, include_last_offset):
+        if offsets is None:
+            assert indices.dim() == 2, f"without offsets, indices must have 2 dimensions, but has the shape {indices.shape}"
+            return indices.size(0)
+        assert indices.dim() == 1, f"with offsets, indices must have 1 dimension, but has the shape {indices.shape}"
+        check_indices(offsets, "offsets")
+        assert offsets.dim() == 1, f"offsets must have 1 dimension, but has the shape {offsets.shape}"
+        if include_last_offset:
+            assert offsets.size(0) >= 1, "offsets must not be empty with include_last_offset"
+            return offsets.size(0) - 1
+        return offsets.size(0)
+
+- func: embedding_bag_byte_prepack(Tensor weight) -> Tensor
+  doc: |
+    Quantizes each row of an embedding table to 8 bits.
+
+    The result is uint8, with 8 more columns, and byte for byte torch's.
+  meta: return empty_table(weight, 8)
+  dispatch:
+    CPU: embedding_bag_byte_prepack_cpu
+
+- func: embedding_bag_4bit_prepack(Tensor weight) -> Tensor
+  doc: |
+    Quantizes each row of an embedding table to 4 bits.
+
+    The result is uint8, with `(embedding_dim + 1) // 2 + 4` columns, and byte for byte
+    torch's.
+  meta: return empty_table(weight, 4)
+  dispatch:
+    CPU: embedding_bag_4bit_prepack_cpu
+
+- func: embedding_bag_byte_unpack(Tensor weight) -> Tensor
+  doc: The float32 values of a table from `embedding_bag_byte_prepack`.
+  meta: return empty_unpacked(weight, 8, None)
+  dispatch:
+    CPU: embedding_bag_byte_unpack_cpu
+
+- func: embedding_bag_4bit_unpack(Tensor weight, SymInt? embedding_dim=None) -> Tensor
+  doc: |
+    The float32 values of a table from `embedding_bag_4bit_prepack`.
+
+    A table of odd width needs `embedding_dim`, since its bytes do not record it.
+  meta: return empty_unpacked(weight, 4, embedding_dim)
+  dispatch:
+    CPU: embedding_bag_4bit_unpack_cpu
+
+- func: embedding(Tensor weight, Tensor indices, *, int bits=8, SymInt? embedding_dim=None) -> Tensor
+  doc: |
+    The float32 rows of a packed table at `indices`, which may have any shape.
+
+    `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against the
+    table; a 4-bit table of odd width needs it.
+  meta: |
+    width = lookup_width(weight, indices, bits, embedding_dim)
+    return weight.new_empty(indices.shape + (width,), dtype=torch.float32)
+  autogen: embedding.out
+  dispatch:
+    CPU: embedding_cpu
+
+- func: embedding_bag(Tensor weight, Tensor indices, Tensor? offsets=None, str mode="sum", Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None, *, int bits=8, SymInt? embedding_dim=None) -> Tensor
+  doc: |
+    The "sum", "mean" or "max" of each bag of rows of a packed table, in float32.
+
+    `indices` has one dimension and `offsets` says where each bag starts, or it has a
+    row for each bag. Indices equal to `padding_idx` are left out, and an empty bag
+    gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+  meta: |
+    width = lookup_width(weight, indices, bits, embedding_dim)
+    bags = bag_count(indices, offsets, include_last_offset)
+    assert mode == "sum" or mode == "mean" or mode == "max", f"mode must be 'sum', 'mean' or 'max', but is '{mode}'"
+    if per_sample_weights is not None:
+        assert mode == "sum", f"per_sample_weights needs mode 'sum', but it is '{mode}'"
+        check_float(per_sample_weights, "per_sample_weights")
+        assert per_sample_weights.shape == indices.shape, f"per_sample_weights must have the shape of indices, {indices.shape}, but has {per_sample_weights.shape}"
+    if padding_idx is not None:
+        assert -weight.size(0) <= padding_idx and padding_idx < weight.size(0), f"padding_idx {padding_idx} is out of range for a table of {weight.size(0)} rows"
+    return weight.new_empty(bags, width, dtype=torch.float32)
+  autogen: embedding_bag.out
+  dispatch:
+    CPU: embedding_bag_cpu
