@@ -16,6 +16,15 @@ bool has_avx2() {
 #endif
 }
 
+bool has_avx512_vnni() {
+#ifdef QOPS_X86
+  return has_avx2() && __builtin_cpu_supports("avx512f") &&
+         __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
 struct Candidate {
   Isa isa;
   std::string_view name;
@@ -23,6 +32,7 @@ struct Candidate {
 };
 
 constexpr Candidate kBestFirst[] = {
+    {Isa::kAvx512Vnni, "avx512_vnni", has_avx512_vnni},
     {Isa::kAvx2, "avx2", has_avx2},
     {Isa::kPortable, "portable", [] { return true; }},
 };

@@ -9,8 +9,9 @@
 
 namespace qops::kernels {
 
-// kAvx2 includes FMA and F16C, which every processor with AVX2 has.
-enum class Isa { kPortable, kAvx2 };
+// Each includes those before it. kAvx2 also includes FMA and F16C, which every
+// processor with AVX2 has.
+enum class Isa { kPortable, kAvx2, kAvx512Vnni };
 
 // The best that the processor has, or the one that QOPS_ISA names. Throws
 // std::runtime_error if that one is unknown or the processor lacks it.
@@ -20,10 +21,11 @@ std::string_view isa_name(Isa isa);
 
 }  // namespace qops::kernels
 
-// The constant called `name` in the namespace of the active instruction set.
+// The constant called `name` in the namespace of the active instruction set. AVX-512
+// has only a table for matrix products, and takes the others from AVX2.
 #ifdef QOPS_X86
 #define QOPS_ACTIVE_TABLE(name) \
-  (active_isa() == Isa::kAvx2 ? avx2::name : portable::name)
+  (active_isa() >= Isa::kAvx2 ? avx2::name : portable::name)
 #else
 #define QOPS_ACTIVE_TABLE(name) (active_isa(), portable::name)
 #endif

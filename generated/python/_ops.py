@@ -319,7 +319,8 @@ def choose_qparams(*args, **kwargs):
 def cpu_capability():
     """cpu_capability()
 
-    The instruction set that the CPU kernels use: "avx2" or "portable".
+    The instruction set that the CPU kernels use: "avx512_vnni", "avx2" or
+    "portable".
 
     The environment variable `QOPS_ISA` forces one.
     """

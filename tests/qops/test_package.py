@@ -22,11 +22,10 @@ def python(*arguments, isa, **options):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/cpuinfo")
-def test_avx2_is_used_where_the_processor_has_it():
-    has_avx2 = "avx2" in Path("/proc/cpuinfo").read_text().split()
-    assert python("-c", CAPABILITY, isa="").stdout == (
-        "avx2\n" if has_avx2 else "portable\n"
-    )
+def test_the_best_instruction_set_of_the_processor_is_used():
+    flags = Path("/proc/cpuinfo").read_text().split()
+    best = next((isa for isa in ("avx512_vnni", "avx2") if isa in flags), "portable")
+    assert python("-c", CAPABILITY, isa="").stdout == f"{best}\n"
 
 
 def test_the_portable_kernels_pass_the_same_tests():

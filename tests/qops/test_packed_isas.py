@@ -1,14 +1,20 @@
-"""The operators on packed weights, on the instruction set that is not the default."""
+"""The operators on packed weights, on the instruction sets that are not the default."""
 
 import os
 import subprocess
 import sys
 
+import pytest
 import torch
 
 import qops
 from support.paths import ROOT
 from support.recurrent import LAYERS, Quantized, random_state
+
+WORST_FIRST = ["portable", "avx2", "avx512_vnni"]
+other_isas = pytest.mark.parametrize(
+    "isa", WORST_FIRST[: WORST_FIRST.index(qops.cpu_capability())]
+)
 
 RUN_SAVED_CALLS = """
 import sys, torch, qops
@@ -17,10 +23,10 @@ torch.save([getattr(qops, name)(*arguments) for name, arguments in calls], sys.a
 """
 
 
-def run_portable(*arguments):
+def run_on(isa, *arguments):
     done = subprocess.run(
         [sys.executable, *arguments],
-        env=os.environ | {"QOPS_ISA": "portable"},
+        env=os.environ | {"QOPS_ISA": isa},
         cwd=ROOT,
         capture_output=True,
         text=True,
@@ -28,13 +34,15 @@ def run_portable(*arguments):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_portable_kernels_pass_the_same_tests():
+@other_isas
+def test_the_other_kernels_pass_the_same_tests(isa):
     names = "linear", "packed_weight", "recurrent"
     files = [f"tests/qops/test_{name}.py" for name in names]
-    run_portable("-m", "pytest", "-q", "-p", "no:cacheprovider", *files)
+    run_on(isa, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files)
 
 
-def test_int8_layers_packed_here_give_the_same_bits_there(tmp_path):
+@other_isas
+def test_int8_layers_packed_here_give_the_same_bits_there(isa, tmp_path):
     calls = []
     for kind, make in LAYERS.items():
         layer = make(13, 37, 2, bidirectional=True)
@@ -44,7 +52,7 @@ def test_int8_layers_packed_here_give_the_same_bits_there(tmp_path):
         calls.append((f"quantized_{kind}", arguments))
     torch.save(calls, tmp_path / "calls.pt")
 
-    run_portable("-c", RUN_SAVED_CALLS, tmp_path / "calls.pt")
+    run_on(isa, "-c", RUN_SAVED_CALLS, tmp_path / "calls.pt")
 
     expected = [getattr(qops, name)(*arguments) for name, arguments in calls]
     torch.testing.assert_close(

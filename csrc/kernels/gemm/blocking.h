@@ -67,15 +67,22 @@ template <class Sum, class Finish>
 void multiply_block(const Microkernel<Sum>& kernel, const RowBlock& block,
                     const PackedWeight& weight, Span channels, Finish finish) {
   alignas(64) Sum sums[kStripRows * kStripWidth];
-  const int64_t width =
-      strip_channels(weight.panel_bytes, block.count <= kernel.tile_rows);
+  const int64_t tiles = std::max<int64_t>(ceil_div(block.count, kernel.tile_rows), 1);
+  const int64_t width = strip_channels(weight.panel_bytes, tiles == 1);
   for_each_part(channels, width, [&](Span strip) {
     const std::byte* panels =
         weight.panels + strip.first / kPanelWidth * weight.panel_bytes;
+    const int64_t panel_count = ceil_div(strip.count, kPanelWidth);
+    // Each tile of rows takes a share of the next strip to fetch.
+    const int64_t left = channels.first + channels.count - strip.first - strip.count;
+    const int64_t share_bytes =
+        ceil_div(std::min(left, width), kPanelWidth) * weight.panel_bytes / tiles;
+    const std::byte* upcoming = panels + panel_count * weight.panel_bytes;
     for_each_part({0, block.count}, kernel.tile_rows, [&](Span rows) {
       kernel.multiply({block.first + rows.first * block.row_bytes, block.row_bytes,
-                       rows.count, panels, weight.panel_bytes,
-                       ceil_div(strip.count, kPanelWidth), weight.padded_depth, sums});
+                       rows.count, panels, weight.panel_bytes, panel_count,
+                       weight.padded_depth, sums, upcoming, share_bytes});
+      upcoming += share_bytes;
       finish(sums, rows, strip);
     });
   });

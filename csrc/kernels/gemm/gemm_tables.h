@@ -25,6 +25,9 @@ struct Product {
   int64_t panel_count;
   int64_t depth;  // as padded in the panels
   Sum* sums;      // rows of kStripWidth
+  // Panels that a later call will read, which a kernel may fetch into the cache.
+  const std::byte* upcoming;
+  int64_t upcoming_bytes;
 };
 
 template <class Sum>
@@ -109,6 +112,10 @@ namespace avx2 {
 extern const MultiplyTable kMultiply;
 extern const StageTable kStages;
 }  // namespace avx2
+
+namespace avx512_vnni {
+extern const MultiplyTable kMultiply;
+}  // namespace avx512_vnni
 
 struct GemmTables {
   const MultiplyTable& multiply;
