@@ -1,6 +1,7 @@
 """Pooling and padding beside torch's quantized kernels."""
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -8,6 +9,8 @@ import torch.nn.functional as F
 
 import qops
 from bench.timing import against_floor, in_turn, microseconds, print_table
+
+Call = Callable[[], object]
 
 SHAPE = 8, 64, 56, 56
 # Each layout, and the floor for pooling in it.
@@ -25,7 +28,7 @@ def run() -> None:
     for name, layout, pool_floor in LAYOUTS:
         values = torch.randn(SHAPE).contiguous(memory_format=layout)
         x = torch.quantize_per_tensor(values, 0.03, 120, torch.quint8)
-        cases: list[tuple[str, partial[object], partial[object], float | None]] = [
+        cases: list[tuple[str, Call, Call, float | None]] = [
             (
                 f"3 x 3 max-pool, stride {stride}",
                 partial(torch.quantized_max_pool2d, x, 3, stride, 1),
@@ -37,7 +40,7 @@ def run() -> None:
         cases += [
             (
                 "stride 2 with indices, beside float32",
-                partial(F.max_pool2d_with_indices, values, 3, 2, 1),
+                partial(F.max_pool2d_with_indices, values, [3, 3], [2, 2], [1, 1]),
                 partial(qops.max_pool2d_with_indices, x, 3, 2, 1),
                 None,
             ),

@@ -22,7 +22,7 @@ std::string_view isa_name(Isa isa);
 }  // namespace qops::kernels
 
 // The constant called `name` in the namespace of the active instruction set. AVX-512
-// has only a table for matrix products, and takes the others from AVX2.
+// gets AVX2's here: a driver that has a wider table asks for that one first.
 #ifdef QOPS_X86
 #define QOPS_ACTIVE_TABLE(name) \
   (active_isa() >= Isa::kAvx2 ? avx2::name : portable::name)

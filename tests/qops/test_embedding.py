@@ -10,7 +10,29 @@ from support.codes import scattered
 from support.embeddings import PREPACK, both_formats, packed
 from support.gemm import threads
 
-WIDTHS = [1, 2, 3, 7, 8, 9, 15, 16, 17, 24, 33, 47, 56, 57, 63, 64, 65, 120, 128, 203]
+WIDTHS = [
+    1,
+    2,
+    3,
+    7,
+    8,
+    9,
+    15,
+    16,
+    17,
+    24,
+    33,
+    47,
+    56,
+    57,
+    63,
+    64,
+    65,
+    120,
+    128,
+    203,
+    301,
+]
 W = torch.tensor([[0.0, 15], [15, 30], [30, 45]])
 
 
@@ -179,6 +201,14 @@ def test_a_long_bag_stays_accurate(bits):
     exact = values.double()[indices].sum(1)
     error = qops.embedding_bag(table, indices, bits=bits) - exact
     assert error.abs().max() < 2e-5 * exact.abs().max()
+
+
+@both_formats
+def test_a_table_too_large_for_the_cache(bits):
+    table, values = packed(torch.randn(50, 200), bits)
+    indices = torch.randint(50 * 1000, (9, 70))
+    found = qops.embedding_bag(table.repeat(1000, 1), indices, mode="max", bits=bits)
+    assert found.equal(values[indices % 50].amax(1))
 
 
 @both_formats

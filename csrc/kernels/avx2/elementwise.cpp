@@ -24,6 +24,12 @@ __m256 without_nan(__m256 x) {
   return _mm256_and_ps(x, _mm256_cmp_ps(x, x, _CMP_ORD_Q));
 }
 
+__m128i four_bytes(const void* bytes) {
+  int32_t word;
+  std::memcpy(&word, bytes, sizeof(word));
+  return _mm_cvtsi32_si128(word);
+}
+
 __m128i load_four(const int32_t* items) {
   return _mm_loadu_si128(reinterpret_cast<const __m128i*>(items));
 }
@@ -206,9 +212,7 @@ void add(const Code* a, const Code* b, const AddParameters& parameters, Code* ou
 template <class Code>
 __m256d centred_four(const Code* codes, __m128i zero_points) {
   if constexpr (sizeof(Code) == 1) {
-    int32_t word;
-    std::memcpy(&word, codes, sizeof(word));
-    const __m128i bytes = _mm_cvtsi32_si128(word);
+    const __m128i bytes = four_bytes(codes);
     const __m128i wide =
         std::is_signed_v<Code> ? _mm_cvtepi8_epi32(bytes) : _mm_cvtepu8_epi32(bytes);
     return _mm256_cvtepi32_pd(_mm_sub_epi32(wide, zero_points));
@@ -230,9 +234,21 @@ void dequantize_exactly(const Code* codes, ExactAffine from, float* out,
                         int64_t count) {
   const __m256d scale = _mm256_set1_pd(from.scale);
   const __m128i zero_point = _mm_set1_epi32(from.zero_point);
+  // Flipping these bits makes a widened byte n the double 2^52 + n, or 128 more if it
+  // is signed, which is cheaper than a conversion.
+  constexpr int kOffset = std::is_signed_v<Code> ? 128 : 0;
+  const __m256d biased = _mm256_set1_pd(0x1p52 + kOffset);
+  const __m256d origin = _mm256_set1_pd(0x1p52 + kOffset + from.zero_point);
   const auto step = [=](float* x, const Code* q) {
     for (int64_t i = 0; i < kStep; i += 4) {
-      dequantize_four(q + i, scale, zero_point, x + i);
+      if constexpr (sizeof(Code) == 1) {
+        const __m256d wide =
+            _mm256_castsi256_pd(_mm256_cvtepu8_epi64(four_bytes(q + i)));
+        const __m256d centred = _mm256_sub_pd(_mm256_xor_pd(wide, biased), origin);
+        _mm_storeu_ps(x + i, _mm256_cvtpd_ps(_mm256_mul_pd(centred, scale)));
+      } else {
+        dequantize_four(q + i, scale, zero_point, x + i);
+      }
     }
   };
   in_steps(step, count, out, codes);

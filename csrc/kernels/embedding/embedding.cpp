@@ -18,9 +18,17 @@ constexpr int64_t kMostMembers = 64;
 // In rows, for plain lookups.
 constexpr int64_t kPrefetchDistance = 8;
 
+const EmbeddingTable& active_table() {
+#ifdef QOPS_X86
+  if (active_isa() == Isa::kAvx512Vnni) {
+    return avx512_vnni::kEmbedding;
+  }
+#endif
+  return QOPS_ACTIVE_TABLE(kEmbedding);
+}
+
 const EmbeddingKernels& kernels_for(const PackedRows& rows) {
-  const EmbeddingTable& table = QOPS_ACTIVE_TABLE(kEmbedding);
-  return rows.bits == 8 ? table.eight_bit : table.four_bit;
+  return rows.bits == 8 ? active_table().eight_bit : active_table().four_bit;
 }
 
 template <int kBits>

@@ -50,4 +50,8 @@ namespace avx2 {
 extern const EmbeddingTable kEmbedding;
 }
 
+namespace avx512_vnni {
+extern const EmbeddingTable kEmbedding;
+}
+
 }  // namespace qops::kernels

@@ -14,10 +14,11 @@
 
 namespace qops::kernels {
 
-// real = code * scale + bias
 struct RowScaling {
   float scale;
   float bias;
+
+  OPSMITH_ELEMENT float real(int code) const { return code * scale + bias; }
 };
 
 template <int kBits>
@@ -45,27 +46,29 @@ struct Row {
     return kBits == 8 ? row[column] : row[column / 2] >> (column % 2 * 4) & 15;
   }
 
-  OPSMITH_ELEMENT static float value(const uint8_t* row, int64_t column,
-                                     RowScaling from) {
-    return code(row, column) * from.scale + from.bias;
-  }
-
   // False if a value is not finite, or the format cannot hold the row's range.
   OPSMITH_ELEMENT static bool pack(const float* values, int64_t width, uint8_t* row) {
-    float lowest = width > 0 ? values[0] : 0, highest = lowest;
-    bool has_nan = false;
+    // Integers, unlike floats, have a minimum that a compiler may vectorise.
+    int32_t low = width > 0 ? ordered(same_bits<int32_t>(values[0])) : 0, high = low;
     for (int64_t column = 0; column < width; ++column) {
-      const float value = values[column];
-      lowest = value < lowest ? value : lowest;
-      highest = value > highest ? value : highest;
-      has_nan |= value != value;
+      const int32_t key = ordered(same_bits<int32_t>(values[column]));
+      low = key < low ? key : low;
+      high = key > high ? key : high;
     }
-    return !has_nan && (kBits == 8 ? pack_bytes(values, width, lowest, highest, row)
-                                   : pack_nibbles(values, width, lowest, highest, row));
+    // A NaN is now at one of the ends, and so spoils the scale or the bias.
+    const auto lowest = same_bits<float>(ordered(low));
+    const auto highest = same_bits<float>(ordered(high));
+    return kBits == 8 ? pack_bytes(values, width, lowest, highest, row)
+                      : pack_nibbles(values, width, lowest, highest, row);
   }
 
  private:
-  // rint, for magnitudes below 2^22, in a form that vectorises on any processor.
+  // Turns the bits of a float into an integer that sorts as it does, and back.
+  OPSMITH_ELEMENT static int32_t ordered(int32_t bits) {
+    return bits ^ (bits >> 31 & INT32_MAX);
+  }
+
+  // rint, exact for magnitudes below 2^22, in a form that vectorises on any processor.
   OPSMITH_ELEMENT static int nearest(float value) {
     return static_cast<int>(value + 0x1.8p23f - 0x1.8p23f);
   }
@@ -99,9 +102,8 @@ struct Row {
     }
     const float inverse = 1.0f / scale;
     const auto encode = [=](float value) {
-      const float steps = (value - bias) * inverse;
-      const float positive = steps > 0.0f ? steps : 0.0f;
-      return nearest(positive < 15.0f ? positive : 15.0f);
+      const int steps = nearest((value - bias) * inverse);
+      return steps < 0 ? 0 : steps > 15 ? 15 : steps;
     };
     for (int64_t byte = 0; byte < width / 2; ++byte) {
       row[byte] = encode(values[2 * byte]) | encode(values[2 * byte + 1]) << 4;

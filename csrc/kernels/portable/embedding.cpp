@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+#include <span>
 
 #include "kernels/embedding/embedding_table.h"
 #include "kernels/embedding/row.h"
@@ -25,38 +26,43 @@ void for_each_code(const uint8_t* __restrict row, int64_t width, const Visit& vi
 template <int kBits>
 void decode(const uint8_t* row, int64_t width, float* out) {
   const RowScaling from = Row<kBits>::scaling(row, width);
-  for_each_code<kBits>(row, width, [=](int64_t column, int code) {
-    out[column] = code * from.scale + from.bias;
-  });
+  for_each_code<kBits>(
+      row, width, [=](int64_t column, int code) { out[column] = from.real(code); });
 }
 
 template <int kBits, class Index, Reduction kReduction>
 int64_t reduce(const PackedRows& rows, const Members& members, float* out) {
   constexpr bool kIsMax = kReduction == Reduction::kMax;
-  if (members.is_first) {
-    std::fill_n(out, rows.width, kIsMax ? -std::numeric_limits<float>::infinity() : 0);
+  const auto combine = [](float a, float b) { return kIsMax ? std::max(a, b) : a + b; };
+  const std::span indices(static_cast<const Index*>(members.indices), members.count);
+  if (std::ranges::any_of(indices, [&](Index i) { return i < 0 || i >= rows.count; })) {
+    return -1;
   }
-  const auto* indices = static_cast<const Index*>(members.indices);
-  int64_t kept = 0;
-  for (int64_t i = 0; i < members.count; ++i) {
-    const int64_t index = indices[i];
-    if (index < 0 || index >= rows.count) {
-      return -1;
+  // These members are summed apart from the earlier ones, which loses less to rounding.
+  constexpr int64_t kBlock = 256;
+  for (int64_t first = 0; first < rows.width; first += kBlock) {
+    const int64_t columns = std::min(kBlock, rows.width - first);
+    float totals[kBlock];
+    std::fill_n(totals, columns, kIsMax ? -std::numeric_limits<float>::infinity() : 0);
+    for (int64_t i = 0; i < members.count; ++i) {
+      if (indices[i] == members.padding_index) {
+        continue;
+      }
+      const uint8_t* row = rows.bytes + indices[i] * rows.stride;
+      const RowScaling from = Row<kBits>::scaling(row, rows.width);
+      const float weight =
+          kReduction == Reduction::kWeightedSum ? members.weights[i] : 1;
+      for_each_code<kBits>(row + Row<kBits>::code_bytes(first), columns,
+                           [&](int64_t c, int code) {
+                             totals[c] = combine(totals[c], from.real(code) * weight);
+                           });
     }
-    if (index == members.padding_index) {
-      continue;
+    for (int64_t c = 0; c < columns; ++c) {
+      out[first + c] =
+          members.is_first ? totals[c] : combine(out[first + c], totals[c]);
     }
-    ++kept;
-    const uint8_t* row = rows.bytes + index * rows.stride;
-    const RowScaling from = Row<kBits>::scaling(row, rows.width);
-    const float weight = kReduction == Reduction::kWeightedSum ? members.weights[i] : 1;
-    for_each_code<kBits>(row, rows.width, [=](int64_t column, int code) {
-      const float value = code * from.scale + from.bias;
-      out[column] =
-          kIsMax ? std::max(out[column], value) : out[column] + value * weight;
-    });
   }
-  return kept;
+  return members.count - std::ranges::count(indices, members.padding_index);
 }
 
 template <int kBits>

@@ -1,4 +1,4 @@
-"""The operators on packed weights, on the instruction sets that are not the default."""
+"""The operators on the instruction sets that are not the default."""
 
 import os
 import subprocess
@@ -36,7 +36,9 @@ def run_on(isa, *arguments):
 
 @other_isas
 def test_the_other_kernels_pass_the_same_tests(isa):
-    names = "linear", "packed_weight", "recurrent"
+    names = ["linear", "packed_weight", "recurrent", "embedding", "bounds"]
+    if isa == "portable":  # the other two share these kernels
+        names += "add", "quantize", "per_channel", "choose_qparams", "pool"
     files = [f"tests/qops/test_{name}.py" for name in names]
     run_on(isa, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files)
 
