@@ -11,6 +11,7 @@ namespace {
 // A vector holds one step of a whole panel, and a row's step is always 4 bytes.
 constexpr int64_t kRowStepBytes = 4;
 constexpr int kTileRows = 6;
+constexpr int kTilePanels = 4;
 
 __m512i repeat_four(const std::byte* bytes) {
   int32_t four;
@@ -111,8 +112,8 @@ void multiply(const ProductOf<Kernel>& product) {
   const int64_t ahead_bytes =
       all_steps ? (product.upcoming_bytes + all_steps - 1) / all_steps : 0;
   int64_t panel = 0;
-  for (; panel + 4 <= product.panel_count; panel += 4) {
-    tile<Kernel, kRows, 4>(product, panel, ahead_bytes);
+  for (; panel + kTilePanels <= product.panel_count; panel += kTilePanels) {
+    tile<Kernel, kRows, kTilePanels>(product, panel, ahead_bytes);
   }
   for (; panel + 2 <= product.panel_count; panel += 2) {
     tile<Kernel, kRows, 2>(product, panel, ahead_bytes);
@@ -122,14 +123,14 @@ void multiply(const ProductOf<Kernel>& product) {
   }
 }
 
-constexpr Int8Microkernel kInt8{{kTileRows, multiply<Int8>}};
+constexpr Int8Microkernel kInt8{{kTileRows, multiply<Int8>, kTilePanels}};
 
 }  // namespace
 
 constinit const MultiplyTable kMultiply{
     .seven_bit = kInt8,
     .eight_bit = kInt8,
-    .fp16 = {kTileRows, multiply<Fp16>},
+    .fp16 = {kTileRows, multiply<Fp16>, kTilePanels},
 };
 
 }  // namespace qops::kernels::avx512_vnni

@@ -50,11 +50,12 @@ int64_t block_rows(int64_t row_bytes) {
   return std::clamp(rows - rows % kCommonTileRows, 2 * kCommonTileRows, kMostBlockRows);
 }
 
-int64_t strip_channels(int64_t panel_bytes, bool is_one_tile) {
+int64_t strip_channels(int64_t panel_bytes, int64_t tile_panels, bool is_one_tile) {
   if (is_one_tile) {
     return kStripWidth;  // no panel is read twice, so none needs to stay in the cache
   }
-  const int64_t panels = kStripBytes / std::max<int64_t>(panel_bytes, 1);
+  const int64_t panels =
+      round_up(kStripBytes / std::max<int64_t>(panel_bytes, 1), tile_panels);
   return std::clamp(panels * kPanelWidth, kPanelWidth, kStripWidth);
 }
 

@@ -44,7 +44,7 @@ class Partition {
 // The most rows in a block: a multiple of every kernel's tile.
 int64_t block_rows(int64_t row_bytes);
 
-int64_t strip_channels(int64_t panel_bytes, bool is_one_tile);
+int64_t strip_channels(int64_t panel_bytes, int64_t tile_panels, bool is_one_tile);
 
 // Calls `visit(part)` for consecutive parts of `whole`, none longer than `step`.
 template <class Visit>
@@ -68,7 +68,8 @@ void multiply_block(const Microkernel<Sum>& kernel, const RowBlock& block,
                     const PackedWeight& weight, Span channels, Finish finish) {
   alignas(64) Sum sums[kStripRows * kStripWidth];
   const int64_t tiles = std::max<int64_t>(ceil_div(block.count, kernel.tile_rows), 1);
-  const int64_t width = strip_channels(weight.panel_bytes, tiles == 1);
+  const int64_t width =
+      strip_channels(weight.panel_bytes, kernel.tile_panels, tiles == 1);
   for_each_part(channels, width, [&](Span strip) {
     const std::byte* panels =
         weight.panels + strip.first / kPanelWidth * weight.panel_bytes;

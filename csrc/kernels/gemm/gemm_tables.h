@@ -34,6 +34,7 @@ template <class Sum>
 struct Microkernel {
   int64_t tile_rows;  // at most kStripRows
   void (*multiply)(const Product<Sum>& product);
+  int64_t tile_panels = 1;  // it is fastest on a multiple of this many
 };
 
 // Sums unsigned activation codes times signed weight codes, exactly.
