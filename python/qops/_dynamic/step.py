@@ -1,0 +1,52 @@
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import nn
+
+from ..nn import _torch_layer
+from ..nn._layer import Layer
+from ..nn._scheme import Scheme
+from .request import Choice, Rank, twin_of
+
+
+@dataclass(eq=False)
+class Step:
+    """What becomes of one module."""
+
+    module: nn.Module
+    choice: Choice
+    names: list[str] = field(default_factory=list)
+    # The class that replaces the module, or None if it stays.
+    target: Any = None
+    scheme: Scheme | None = None
+    note: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
+    @property
+    def failure(self) -> str:
+        """How an error about this module starts."""
+        subject = repr(self.name) if self.name else "the model"
+        return f"cannot convert {subject} ({type(self.module).__name__})"
+
+    @property
+    def is_from_torch(self) -> bool:
+        return _torch_layer.twin_of(type(self.module)) is not None
+
+    @property
+    def is_table(self) -> bool:
+        return twin_of(self.module) in (nn.Embedding, nn.EmbeddingBag)
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether we make the replacement, and not a `from_float` of the caller's."""
+        maker = getattr(getattr(self.target, "from_float", None), "__func__", None)
+        return maker is vars(Layer)["from_float"].__func__
+
+    def leave(self, reason: str) -> None:
+        """Keeps the module in float, unless it was singled out for conversion."""
+        if self.choice.rank == Rank.ITSELF:
+            raise ValueError(reason)
+        self.target, self.scheme, self.note = None, None, reason

@@ -1,0 +1,18 @@
+"""Layers with quantized weights, which stand in for their twins in `torch.nn`."""
+
+from ._cells import GRUCell, LSTMCell, RNNCell
+from ._embedding import Embedding, EmbeddingBag
+from ._linear import Linear
+from ._recurrent import GRU, LSTM, RNN
+
+__all__ = [
+    "GRU",
+    "LSTM",
+    "RNN",
+    "Embedding",
+    "EmbeddingBag",
+    "GRUCell",
+    "LSTMCell",
+    "Linear",
+    "RNNCell",
+]

@@ -1,0 +1,222 @@
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from .. import _ops
+from ._layer import Layer, as_float32
+
+
+def states_of(hx: Any, count: int) -> list[Tensor]:
+    """`hx` as a list of float32 tensors: the hidden state, and an LSTM's cell state."""
+    if count == 1:
+        return [as_float32(hx, "hx")]
+    if isinstance(hx, Tensor):
+        # Float layers index `hx`, so they take the two states stacked.
+        hx = hx.unbind() if hx.dim() > 1 else [hx]
+    if len(hx) != 2:
+        raise ValueError(
+            "hx must hold 2 tensors, the hidden and the cell state, but holds "
+            f"{len(hx)}"
+        )
+    return [as_float32(hx[0], "hx[0]"), as_float32(hx[1], "hx[1]")]
+
+
+def check_state(state: Tensor, shape: Sequence[int]) -> None:
+    if state.shape != tuple(shape):
+        raise RuntimeError(
+            f"for this input a state in hx must have the shape {tuple(shape)}, but one "
+            f"has {tuple(state.shape)}"
+        )
+
+
+class _Recurrent(Layer):
+    _options: ClassVar[dict[str, object]] = {
+        "mode": None,
+        "input_size": None,
+        "hidden_size": None,
+        "num_layers": 1,
+        "bias": True,
+        "batch_first": False,
+        "dropout": 0.0,
+        "bidirectional": False,
+        "proj_size": 0,
+    }
+
+    mode: str
+    input_size: int
+    hidden_size: int
+    num_layers: int
+    bias: bool
+    batch_first: bool
+    dropout: float
+    bidirectional: bool
+    proj_size: int
+
+    @classmethod
+    def _names(cls, like: Any) -> dict[str, str | None]:
+        names: dict[str, str | None] = {}
+        for layer in range(like.num_layers):
+            for suffix in ("", "_reverse")[: 1 + bool(like.bidirectional)]:
+                for kind in "ih", "hh":
+                    end = f"{kind}_l{layer}{suffix}"
+                    names[f"weight_{end}"] = f"bias_{end}" if like.bias else None
+                if like.proj_size:
+                    names[f"weight_hr_l{layer}{suffix}"] = None
+        return names
+
+    def flatten_parameters(self) -> None:
+        """Does nothing, as for a float layer on the CPU."""
+
+    @property
+    def all_weights(self) -> list[list[Tensor]]:
+        """For each layer and direction, its tensors in the float layer's order."""
+        groups: dict[str, list[Tensor]] = {}
+        for start in "weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr":
+            for name in self._held:
+                if name.startswith(start):
+                    group = groups.setdefault(name.removeprefix(start), [])
+                    group.append(getattr(self, name))
+        return list(groups.values())
+
+    def _forward(self, input: Tensor | PackedSequence, hx: Any) -> tuple[Any, Any]:
+        if isinstance(input, PackedSequence):
+            return self._forward_packed(input, hx)
+        values = as_float32(input, "input")
+        if values.dim() not in (2, 3):
+            raise ValueError(f"input must be 2D or 3D, but is {values.dim()}D")
+        axis = 0 if self.batch_first else 1
+        if values.dim() == 3:
+            output, states = self._run(values, None, self._start(hx, values.size(axis)))
+        else:
+            states = [state.unsqueeze(1) for state in self._start(hx)]
+            output, states = self._run(values.unsqueeze(axis), None, states)
+            output, states = output.squeeze(axis), [s.squeeze(1) for s in states]
+        return output.to(input.dtype), self._finish(states, input.dtype)
+
+    def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[Any, Any]:
+        data, batch_sizes, order, inverse = input
+        # A size can be traced, where a tensor's value cannot always.
+        batch = int(batch_sizes[0]) if order is None else order.size(0)
+        states = self._start(hx, batch)
+        if order is not None:
+            states = [state.index_select(1, order) for state in states]
+        output, states = self._run(as_float32(data, "input"), batch_sizes, states)
+        if inverse is not None:
+            states = [state.index_select(1, inverse) for state in states]
+        packed = PackedSequence(output.to(data.dtype), batch_sizes, order, inverse)
+        return packed, self._finish(states, data.dtype)
+
+    def _start(self, hx: Any, *batch: int) -> list[Tensor]:
+        sizes = [self.proj_size or self.hidden_size]
+        if self.mode == "LSTM":
+            sizes.append(self.hidden_size)
+        count = self.num_layers * (2 if self.bidirectional else 1)
+        if hx is None:
+            like = self._packed("weight_ih_l0")
+            return [
+                like.new_zeros((count, *batch, size), dtype=torch.float32)
+                for size in sizes
+            ]
+        states = states_of(hx, len(sizes))
+        for state, size in zip(states, sizes, strict=True):
+            check_state(state, (count, *batch, size))
+        return states
+
+    def _finish(self, states: list[Tensor], dtype: torch.dtype) -> Any:
+        if self.mode == "LSTM":
+            return states[0].to(dtype), states[1].to(dtype)
+        return states[0].to(dtype)
+
+    def _run(
+        self, input: Tensor, batch_sizes: Tensor | None, states: list[Tensor]
+    ) -> tuple[Tensor, list[Tensor]]:
+        params = [self._packed(n) for n, held in self._held.items() if n == held[0]]
+        layers = self.num_layers
+        if not self.training or self.dropout == 0:
+            return self._call(input, batch_sizes, states, params, layers)
+        each, ends = len(params) // layers, []
+        for layer in range(layers):
+            input, end = self._call(
+                nn.functional.dropout(input, self.dropout) if layer else input,
+                batch_sizes,
+                [state.chunk(layers)[layer] for state in states],
+                params[layer * each : (layer + 1) * each],
+                layers=1,
+            )
+            ends.append(end)
+        return input, [torch.cat(state) for state in zip(*ends, strict=True)]
+
+    def _call(
+        self,
+        input: Tensor,
+        batch_sizes: Tensor | None,
+        states: list[Tensor],
+        params: list[Tensor],
+        layers: int,
+    ) -> tuple[Tensor, list[Tensor]]:
+        operator = _OPERATORS[self.mode]
+        hx = states if self.mode == "LSTM" else states[0]
+        shared = (
+            hx,
+            params,
+            bool(self.bias),
+            layers,
+            0.0,
+            False,
+            bool(self.bidirectional),
+        )
+        if batch_sizes is None:
+            arguments = input, *shared, bool(self.batch_first)
+            output, *ends = operator(*arguments, reduce_range=self.reduce_range)
+        else:
+            output, *ends = operator(
+                input, batch_sizes, *shared, reduce_range=self.reduce_range
+            )
+        return output, ends
+
+
+_OPERATORS: dict[str, Any] = {
+    "LSTM": _ops.quantized_lstm,
+    "GRU": _ops.quantized_gru,
+    "RNN_TANH": _ops.quantized_rnn_tanh,
+    "RNN_RELU": _ops.quantized_rnn_relu,
+}
+
+
+class LSTM(_Recurrent):
+    """`torch.nn.LSTM` with int8 or float16 weights."""
+
+    _twin = nn.LSTM
+
+    def forward(
+        self, input: Tensor | PackedSequence, hx: tuple[Tensor, Tensor] | None = None
+    ) -> tuple[Any, tuple[Tensor, Tensor]]:
+        return self._forward(input, hx)
+
+
+class GRU(_Recurrent):
+    """`torch.nn.GRU` with int8 or float16 weights."""
+
+    _twin = nn.GRU
+
+    def forward(
+        self, input: Tensor | PackedSequence, hx: Tensor | None = None
+    ) -> tuple[Any, Tensor]:
+        return self._forward(input, hx)
+
+
+class RNN(_Recurrent):
+    """`torch.nn.RNN` with int8 or float16 weights."""
+
+    _twin = nn.RNN
+    _options: ClassVar = _Recurrent._options | {"nonlinearity": None}
+
+    nonlinearity: str
+
+    def forward(
+        self, input: Tensor | PackedSequence, hx: Tensor | None = None
+    ) -> tuple[Any, Tensor]:
+        return self._forward(input, hx)

@@ -1,0 +1,86 @@
+import pytest
+import torch
+from torch import nn
+
+import qops
+from support.layers import LanguageModel, Tagger, error, held_bytes, tokens
+
+
+def test_it_says_what_became_of_each_layer():
+    twin = Tagger()
+    report = qops.quantization_report(
+        twin, {"lstm": torch.float16, "head.0": torch.int8}
+    )
+    assert str(report).splitlines() == [
+        "layer   type       dtype    bytes before  bytes after  note",
+        "embed   Embedding  float32           640          640  skipped: not selected",
+        "conv    Conv1d     float32           288          288  skipped: qops has no quantized form of it",
+        "lstm    LSTM       float16         6,656        6,640",
+        "head.0  Linear     int8              816          992",
+        "head.2  Linear     float32           208          208  skipped: not selected",
+        "total                              8,608        8,768",
+    ]
+    assert (report.error, report["lstm"].model_error, report.worst()) == (
+        None,
+        None,
+        [],
+    )
+    assert twin.training
+
+
+@pytest.mark.parametrize("model_type", [Tagger, LanguageModel])
+def test_its_figures_are_those_of_the_conversion(model_type):
+    twin, input, spec = model_type(), tokens(), {nn.Embedding, nn.LSTM, nn.Linear}
+    model = qops.quantize_dynamic(twin, spec)
+    report = qops.quantization_report(twin, spec, args=(input,))
+    assert (report.bytes_before, report.bytes_after) == (
+        held_bytes(twin),
+        held_bytes(model),
+    )
+    assert sum(layer.bytes_after for layer in report.layers) == report.bytes_after
+    assert report.error == pytest.approx(error(model(input), twin(input)))
+    assert report["embed"].layer_error == pytest.approx(
+        error(model.embed(input), twin.embed(input))
+    )
+    name = "lstm" if model_type is Tagger else "body"
+    alone = qops.quantize_dynamic(twin, {name})
+    assert report[name].model_error == pytest.approx(error(alone(input), twin(input)))
+    assert f"{report[name].model_error:.3%}" in str(report)
+
+
+def test_it_finds_the_layer_that_costs_accuracy():
+    twin = nn.Sequential(*(nn.Linear(32, 32) for _ in range(4)))
+    # One huge feature, which the next layer ignores, takes all the range of its input.
+    twin[1].bias.data[0] = 100
+    twin[2].weight.data[:, 0] = 0
+    input = torch.randn(8, 32)
+    report = qops.quantization_report(twin, args=input)
+    assert [layer.name for layer in report.worst(1)] == ["2"]
+    without = qops.quantization_report(
+        twin, {nn.Linear: torch.int8, "2": None}, args=input
+    )
+    assert without.error < report.error / 5
+
+
+class Awkward(nn.Module):
+    """Changes its input, draws random numbers, masks its output and has a spare layer."""
+
+    def __init__(self):
+        super().__init__()
+        self.used, self.spare = nn.Linear(8, 8), nn.Linear(8, 8)
+
+    def forward(self, *, input):
+        logits = self.used(input.mul_(2)).mul_(3) + torch.randn(8)
+        logits[:, 0] = -torch.inf
+        return {"logits": logits, "labels": logits.argmax(1), "text": "ignored"}
+
+
+def test_the_sample_is_the_same_in_every_run():
+    input = torch.ones(4, 8)
+    report = qops.quantization_report(
+        Awkward(), dtype=torch.float16, kwargs={"input": input}
+    )
+    assert 0 < report.error == report["used"].model_error < 1e-3
+    assert 0 < report["used"].layer_error < 1e-3
+    assert report["spare"].layer_error is None
+    assert (input == 1).all()
