@@ -1,0 +1,1 @@
+"""Programs to run by themselves. `make bench` also imports their models."""
