@@ -64,6 +64,8 @@ test: check build
 
 bench: generate build
 	$(PIP) -r requirements-bench.txt
+	@# Only its weights are read, and a requirements file cannot say --no-deps.
+	$(PIP) --no-deps resemblyzer==0.1.4
 	$(TOOLS) $(PY) -m bench $(ONLY)
 
 format: setup

@@ -9,9 +9,11 @@ include_guard(DIRECTORY)
 include("${CMAKE_CURRENT_LIST_DIR}/sources.cmake")
 set(OPSMITH_DIR "${CMAKE_CURRENT_LIST_DIR}")
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-# Without it, at::parallel_for silently runs on one thread.
-find_package(OpenMP COMPONENTS CXX)
+if(OPSMITH_BINDING_SOURCES)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+else()
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+endif()
 
 # find_package(Torch) would demand a CUDA toolkit whenever torch is a CUDA build.
 execute_process(
@@ -29,11 +31,17 @@ target_compile_features(opsmith_torch INTERFACE cxx_std_20)
 target_include_directories(opsmith_torch INTERFACE "${OPSMITH_DIR}/include")
 target_include_directories(opsmith_torch SYSTEM INTERFACE "${OPSMITH_TORCH_DIR}/include")
 target_link_directories(opsmith_torch INTERFACE "${OPSMITH_TORCH_DIR}/lib")
-target_link_libraries(opsmith_torch INTERFACE c10 torch_cpu)
-if(OpenMP_CXX_FOUND)
-  target_link_libraries(opsmith_torch INTERFACE OpenMP::OpenMP_CXX)
-else()
-  message(WARNING "The compiler has no OpenMP, so kernels will use one thread.")
+target_link_libraries(opsmith_torch INTERFACE torch_cpu)
+target_compile_definitions(opsmith_torch INTERFACE ${OPSMITH_DEFINITIONS})
+if(OPSMITH_ABI STREQUAL "aten")
+  target_link_libraries(opsmith_torch INTERFACE c10)
+  # Without it, at::parallel_for silently runs on one thread.
+  find_package(OpenMP COMPONENTS CXX)
+  if(OpenMP_CXX_FOUND)
+    target_link_libraries(opsmith_torch INTERFACE OpenMP::OpenMP_CXX)
+  else()
+    message(WARNING "The compiler has no OpenMP, so kernels will use one thread.")
+  endif()
 endif()
 
 function(_opsmith_configure target)
@@ -46,9 +54,15 @@ function(_opsmith_configure target)
 endfunction()
 
 function(opsmith_add_extension target)
-  Python_add_library(${target} MODULE WITH_SOABI ${ARGN})
+  if(OPSMITH_BINDING_SOURCES)
+    Python_add_library(${target} MODULE WITH_SOABI ${ARGN})
+    target_link_libraries(${target} PRIVATE torch_python)
+  else()
+    # It calls no Python, so it serves every version of it.
+    add_library(${target} MODULE ${ARGN})
+    set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX ".abi3.so")
+  endif()
   set_target_properties(${target} PROPERTIES OUTPUT_NAME _C)
-  target_link_libraries(${target} PRIVATE torch_python)
   _opsmith_configure(${target})
   set_target_properties(${target} PROPERTIES CXX_LINKER_LAUNCHER
     "${Python_EXECUTABLE};${OPSMITH_DIR}/tools/link.py;${OPSMITH_DIR}/tools/handwritten.tsv")
@@ -57,7 +71,9 @@ function(opsmith_add_extension target)
   add_library(${glue} OBJECT ${OPSMITH_SOURCES} ${OPSMITH_AVX2_SOURCES}
     ${OPSMITH_BINDING_SOURCES})
   _opsmith_configure(${glue})
-  target_link_libraries(${glue} PRIVATE Python::Module)
+  if(OPSMITH_BINDING_SOURCES)
+    target_link_libraries(${glue} PRIVATE Python::Module)
+  endif()
   # torch's headers are most of the time that a generated file takes to compile.
   target_precompile_headers(${glue} PRIVATE
     "${OPSMITH_DIR}/include/opsmith/registration.h")
@@ -66,9 +82,11 @@ function(opsmith_add_extension target)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set_source_files_properties(${OPSMITH_AVX2_SOURCES} PROPERTIES COMPILE_OPTIONS -mavx2)
   endif()
-  # For the headers of the library's own classes.
+  # For the library's own headers, and the macros that `when` tests.
   target_include_directories(${glue} PRIVATE
     "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
+  target_compile_definitions(${glue} PRIVATE
+    "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
   # Fused multiply-adds would make formulas round differently on each processor.
   target_compile_options(${glue} PRIVATE "$<$<CONFIG:Release>:-O2>" -ffp-contract=off)
   target_sources(${target} PRIVATE "$<TARGET_OBJECTS:${glue}>")

@@ -4,15 +4,23 @@ import datetime
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from opsmith.compat.waivers import Waiver
 from opsmith.diagnostics import Failure, Source, Span, did_you_mean
+from opsmith.lower.target import Bindings
+from opsmith.model import Abi
+from opsmith.read.preprocessor import HEADER, quoted
+from opsmith.schema.names import is_cpp_identifier
 
-ABIS = ("aten",)
+ABIS = tuple(map(str, Abi))
+_KEYS = (
+    *("yaml", "namespace", "out", "abi", "bindings", "namespace_macro"),
+    *("config_header", "package", "kernels", "stubs", "ignore", "waivers"),
+)
 
 
 @dataclass(frozen=True)
@@ -21,12 +29,25 @@ class Settings:
     yaml: tuple[Path, ...] = (Path("native_functions.yaml"),)
     namespace: str | None = None
     out: Path = Path("generated")
-    abi: str = "aten"
+    abi: Abi = Abi.ATEN
+    bindings: Bindings | None = None
+    """None for the best that the ABI has."""
+    bindings_place: str = ""
+    namespace_macro: str = ""
+    config_header: str = ""
     waivers: tuple[Waiver, ...] = ()
     package: str | None = None
     kernels: Path = Path("csrc")
     stubs: Path | None = None
     ignore: tuple[str, ...] = ()
+
+    def chosen_bindings(self) -> Bindings:
+        if self.abi is Abi.ATEN:
+            return self.bindings or Bindings.PYBIND11
+        if self.bindings is Bindings.PYBIND11:
+            message = f"{self.bindings_place}: the stable ABI has no pybind11 casters"
+            raise Failure(message, 'write `bindings = "none"`, or set `abi = "aten"`')
+        return self.bindings or Bindings.NONE
 
 
 def find_settings(*starts: Path) -> Settings:
@@ -82,35 +103,54 @@ def _read(file: Path, source: Source, table: dict[str, Any]) -> Settings:
     def text(key: str, value: object) -> str:
         return _text(source.name, key, value)
 
-    _check_keys(
-        source.name,
-        table,
-        "yaml",
-        "namespace",
-        "out",
-        "abi",
-        "waivers",
-        *("package", "kernels", "stubs", "ignore"),
-    )
-    abi = text("abi", table.get("abi", Settings.abi))
-    if abi not in ABIS:
-        raise Failure(f"{file}: unknown `abi` `{abi}`", did_you_mean(abi, ABIS))
+    def optional(key: str) -> str | None:
+        return text(key, table[key]) if key in table else None
+
+    def choice(key: str, choices: Iterable[str]) -> str | None:
+        if (value := optional(key)) is not None and value not in [*choices]:
+            message = f"{_place(source, key)}: unknown `{key}` `{value}`"
+            raise Failure(message, did_you_mean(value, choices))
+        return value
+
+    def word(key: str, is_valid: Callable[[str], object], example: str) -> str:
+        if (value := optional(key)) is not None and not is_valid(value):
+            message = f"{_place(source, key)}: `{key}` cannot be `{value}`"
+            raise Failure(message, f'write it as in `{key} = "{example}"`')
+        return value or ""
+
+    _check_keys(source.name, table, *_KEYS)
     ignored = table.get("ignore", [])
     ignored = ignored if isinstance(ignored, list) else [ignored]
     names = table.get("yaml", "native_functions.yaml")
     names = names if isinstance(names, list) and names else [names]
+    bindings, stubs = choice("bindings", Bindings), optional("stubs")
+    header = word("config_header", HEADER.fullmatch, "config.h")
     return Settings(
-        file,
-        tuple(file.parent / text("yaml", name) for name in names),
-        text("namespace", table["namespace"]) if "namespace" in table else None,
-        file.parent / text("out", table.get("out", "generated")),
-        abi,
-        tuple(_waivers(source, table.get("waivers", []))),
-        text("package", table["package"]) if "package" in table else None,
-        file.parent / text("kernels", table.get("kernels", "csrc")),
-        file.parent / text("stubs", table["stubs"]) if "stubs" in table else None,
-        tuple(text("ignore", item) for item in ignored),
+        file=file,
+        yaml=tuple(file.parent / text("yaml", name) for name in names),
+        namespace=optional("namespace"),
+        out=file.parent / (optional("out") or Settings.out),
+        abi=Abi(choice("abi", Abi) or Settings.abi),
+        bindings=Bindings(bindings) if bindings else None,
+        bindings_place=_place(source, "bindings"),
+        namespace_macro=word("namespace_macro", is_cpp_identifier, "MY_NAMESPACE"),
+        config_header=header and quoted(header),
+        waivers=tuple(_waivers(source, table.get("waivers", []))),
+        package=optional("package"),
+        kernels=file.parent / (optional("kernels") or Settings.kernels),
+        stubs=file.parent / stubs if stubs else None,
+        ignore=tuple(text("ignore", item) for item in ignored),
     )
+
+
+def _place(source: Source, key: str) -> str:
+    """TOML's reader keeps no positions, so this looks for the line."""
+    is_ours = False
+    for number, line in enumerate(source.lines, 1):
+        is_ours |= "opsmith" in line and line.lstrip().startswith("[")
+        if is_ours and re.match(rf"\s*{key}\s*=", line):
+            return f"{source.name}:{number}"
+    return source.name
 
 
 def _waivers(source: Source, tables: object) -> Iterator[Waiver]:

@@ -124,7 +124,11 @@ class Overload {
 std::vector<Overload> overloads_of(const Binding& binding) {
   std::vector<Overload> overloads;
   for (const char* name : binding.overloads) {
-    Overload overload(c10::Dispatcher::singleton().findSchemaOrThrow(binding.op, name));
+    const auto op = c10::Dispatcher::singleton().findSchema({binding.op, name});
+    if (!op) {
+      continue;  // Its `when` does not hold.
+    }
+    Overload overload(*op);
     if (!overload.is_supported()) {
       break;
     }
@@ -148,22 +152,6 @@ py::object call(const std::vector<Overload>& overloads, const py::tuple& args,
   END_HANDLE_TH_ERRORS_PYBIND
 }
 
-// The Python object for a value of one of the schema's enumerations.
-py::object constant(std::string_view type, int64_t number) {
-  if (type == "ScalarType") {
-    return py::cast(static_cast<at::ScalarType>(number));
-  }
-  if (type == "MemoryFormat") {
-    return py::cast(static_cast<at::MemoryFormat>(number));
-  }
-  if (type == "Layout") {
-    auto* layout = torch::getTHPLayout(static_cast<at::Layout>(number));
-    return py::reinterpret_borrow<py::object>(reinterpret_cast<PyObject*>(layout));
-  }
-  const std::string scheme = toString(static_cast<at::QScheme>(number));
-  return py::module_::import("torch").attr(scheme.c_str());
-}
-
 c10::SymInt dynamic_size(const at::Tensor& fake, int64_t min, int64_t max) {
   const py::gil_scoped_acquire acquire;
   const py::object context =
@@ -179,7 +167,6 @@ c10::SymInt dynamic_size(const at::Tensor& fake, int64_t min, int64_t max) {
 
 PYBIND11_MODULE(_C, module) {
   opsmith::rule::make_dynamic_size = opsmith::dynamic_size;
-  module.def("_constant", &opsmith::constant);
   for (const opsmith::Binding& binding : opsmith::bindings()) {
     module.def(binding.function, [overloads = opsmith::overloads_of(binding)](
                                      const py::tuple& args, const py::dict& kwargs) {

@@ -11,12 +11,13 @@ from typing import Any
 
 import torch
 
+from . import _library
+
 
 def keep_functional_calls(*namespaces: str) -> None:
     if not torch.__version__.startswith("2.13."):
         return
     module: Any = importlib.import_module("torch._library._out_variant")
+    skipped = {*map(_library.registered_namespace, namespaces)}
     search = module.to_out_variant
-    module.to_out_variant = lambda op: (
-        None if op.namespace in namespaces else search(op)
-    )
+    module.to_out_variant = lambda op: (None if op.namespace in skipped else search(op))

@@ -3,7 +3,7 @@
 
 from torch.compiler import is_dynamo_compiling as _is_dynamo_compiling
 
-from . import _C, _inductor
+from . import _inductor, _library
 from ._overloads import Overloads as _Overloads
 
 __all__ = [
@@ -67,6 +67,8 @@ __all__ = [
     "tanh",
     "tanh_",
 ]
+
+_C = _library.import_bindings()
 
 _add_overloads = _Overloads(
     "qops::add",

@@ -28,31 +28,15 @@ at::Tensor allocate_plain(const TensorSpec& spec, at::ScalarType dtype) {
                       : at::empty_symint(spec.sizes, options, spec.memory_format);
 }
 
-std::pair<const char*, const char*> byte_range(const c10::TensorImpl& tensor) {
-  int64_t last = 0;
-  for (int64_t d = 0; d < tensor.dim(); ++d) {
-    last += (tensor.size(d) - 1) * tensor.stride(d);
-  }
-  const auto* first = static_cast<const char*>(tensor.data());
-  return {first, first + (last + 1) * tensor.itemsize()};
+Region region_of(const c10::TensorImpl& tensor) {
+  return {tensor.data(), static_cast<int64_t>(tensor.itemsize()), tensor.sizes(),
+          tensor.strides()};
 }
 
 bool overlap(const c10::TensorImpl& a, const c10::TensorImpl& b) {
-  if (&a == &b) {
-    return true;
-  }
-  if (a.is_meta() || b.is_meta() || !a.has_storage() || !b.has_storage() ||
-      a.numel() == 0 || b.numel() == 0) {
-    return false;
-  }
-  const auto [a_first, a_end] = byte_range(a);
-  const auto [b_first, b_end] = byte_range(b);
-  return std::less()(a_first, b_end) && std::less()(b_first, a_end);
-}
-
-bool same_elements(const c10::TensorImpl& a, const c10::TensorImpl& b) {
-  return a.data() == b.data() && a.itemsize() == b.itemsize() &&
-         a.sizes() == b.sizes() && a.strides() == b.strides();
+  const bool have_memory =
+      !a.is_meta() && !b.is_meta() && a.has_storage() && b.has_storage();
+  return &a == &b || (have_memory && region_of(a).overlaps(region_of(b)));
 }
 
 bool has_layout(const at::Tensor& tensor, const TensorSpec& spec) {
@@ -79,7 +63,8 @@ bool can_write_directly(const Call& call, const TensorSpec& spec,
     const bool is_itself =
         destination.write == Write::kOut && std::strcmp(name, destination.name) == 0;
     if (!is_itself && overlap(written, *impl) &&
-        !(destination.access == Access::kPointwise && same_elements(written, *impl))) {
+        !(destination.access == Access::kPointwise &&
+          region_of(written) == region_of(*impl))) {
       return false;
     }
   }
@@ -206,13 +191,6 @@ std::vector<at::Tensor> allocate(const Call& call, const TensorSpecs& specs) {
     tensors.push_back(allocate(call, spec));
   }
   return tensors;
-}
-
-void check_plain_output(const Call& call, const TensorSpec& spec,
-                        PerTensor parameters) {
-  if (holds_codes(spec.dtype)) {
-    check_parameters(call.op(), "", parameters, spec.dtype);
-  }
 }
 
 void check_distinct(const Call& call, std::initializer_list<std::string_view> names) {

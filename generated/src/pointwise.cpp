@@ -15,13 +15,13 @@ namespace {
 constexpr double kMostError = 0.015;
 
 template <class T>
-using Few = c10::SmallVector<T, 4>;
+using Few = SmallVector<T, 4>;
 
 struct Job {
   const Compiled& formula;
   bool use_avx2;
-  c10::ArrayRef<Operand> inputs;
-  c10::ArrayRef<double> scalars;
+  ArrayRef<Operand> inputs;
+  ArrayRef<double> scalars;
   const Operand& out;
 };
 
@@ -56,10 +56,11 @@ void run_exactly(const Job& job, const Code* const* inputs, Code* out, int64_t c
 // Calls `kernel(inputs, out, count)` on contiguous runs, on several threads.
 template <class Code, class Kernel>
 void for_all(const Job& job, int64_t grain, const Kernel& kernel) {
-  const at::Tensor& out = job.out.codes;
+  const Tensor& out = job.out.codes;
   Code* const results = out.mutable_data_ptr<Code>();
   const auto is_like_out = [&](const Operand& input) {
-    return input.codes.sizes() == out.sizes() && input.codes.strides() == out.strides();
+    return input.codes.sizes().equals(out.sizes()) &&
+           input.codes.strides().equals(out.strides());
   };
   if (std::ranges::all_of(job.inputs, is_like_out)) {
     const auto run = [&](int64_t begin, int64_t end) {
@@ -70,14 +71,14 @@ void for_all(const Job& job, int64_t grain, const Kernel& kernel) {
       kernel(pieces.data(), results + begin, end - begin);
     };
     const int64_t count = out.numel();
-    return count <= grain ? run(0, count) : at::parallel_for(0, count, grain, run);
+    return count <= grain ? run(0, count) : parallel_for(0, count, grain, run);
   }
   Few<StridedInput<Code>> readers;
   for (const Operand& input : job.inputs) {
     readers.emplace_back(input.codes.const_data_ptr<Code>(), geometry(input.codes),
                          geometry(out));
   }
-  at::parallel_for(0, out.numel(), grain, [&](int64_t begin, int64_t end) {
+  parallel_for(0, out.numel(), grain, [&](int64_t begin, int64_t end) {
     Few<Scratch<Code, kRun>> scratch(readers.size());
     Few<const Code*> pieces(readers.size());
     for (int64_t first = begin; first < end; first += kRun) {
@@ -105,7 +106,7 @@ std::optional<Clamp> as_clamp(const Table& table, uint8_t flip) {
 
 struct Tabulated {
   const Compiled* formula = nullptr;
-  c10::SmallVector<uint64_t, 8> parameters;  // as bits, so that -0.0 is not 0.0
+  SmallVector<uint64_t, 8> parameters;  // as bits, so that -0.0 is not 0.0
   Table table;
   std::optional<Clamp> clamp;
 };

@@ -4,31 +4,11 @@
 #include <ATen/quantized/QTensorImpl.h>
 #include <ATen/quantized/Quantizer.h>
 
-#include <cmath>
-#include <limits>
-
 #include "opsmith/arguments.h"
 #include "opsmith/quantization.h"
 
 namespace opsmith {
 namespace {
-
-template <class Code>
-constexpr std::pair<int64_t, int64_t> kRange{std::numeric_limits<Code>::min(),
-                                             std::numeric_limits<Code>::max()};
-
-std::pair<int64_t, int64_t> code_range(at::ScalarType dtype) {
-  switch (dtype) {
-    case at::kByte:
-    case at::kQUInt8:
-      return kRange<uint8_t>;
-    case at::kChar:
-    case at::kQInt8:
-      return kRange<int8_t>;
-    default:
-      return kRange<int32_t>;
-  }
-}
 
 template <class Impl, class... Rest>
 at::Tensor view_as(const at::Tensor& tensor, at::ScalarType dtype, Rest... rest) {
@@ -119,24 +99,6 @@ at::QuantizerPtr make_quantizer(const char* who, const Quantization& quantizatio
   return std::visit(Maker{who, dtype, sizes}, quantization);
 }
 
-void check_parameters(const char* who, std::string_view owner, PerTensor parameters,
-                      at::ScalarType dtype) {
-  const char* joint = owner.empty() ? "" : "_";
-  const auto narrowed = static_cast<float>(parameters.scale);
-  TORCH_CHECK(narrowed > 0 && std::isfinite(narrowed) && std::isfinite(1 / narrowed),
-              who, ": ", owner, joint,
-              "scale must be positive and within the range of float32, but is ",
-              parameters.scale);
-  const auto [lowest, highest] = code_range(dtype);
-  TORCH_CHECK(lowest <= parameters.zero_point && parameters.zero_point <= highest, who,
-              ": ", owner, joint, "zero_point must be from ", lowest, " to ", highest,
-              " for ", dtype_name(dtype), ", but is ", parameters.zero_point);
-}
-
-bool holds_codes(at::ScalarType dtype) {
-  return dtype == at::kByte || dtype == at::kChar || dtype == at::kInt;
-}
-
 bool has_unknown_quantizer(const at::Tensor& tensor) {
   return tensor.is_quantized() &&
          typeid(quantizer_of(tensor)) == typeid(at::UnknownQuantizer);
@@ -184,14 +146,6 @@ Codes split_quantized(const Call& call, const char* name, const at::Tensor& tens
   const PerTensor parameters{affine.scale(), affine.zero_point()};
   check_parameters(call.op(), name, parameters, tensor.scalar_type());
   return {integer_view(tensor), parameters.scale, parameters.zero_point};
-}
-
-void check_plain(const Call& call, const char* name, const at::Tensor& tensor,
-                 double scale, int64_t zero_point) {
-  TORCH_CHECK(holds_codes(tensor.scalar_type()), call.op(), ": ", name,
-              " must hold torch.uint8, torch.int8 or torch.int32 codes, but is ",
-              dtype_name(tensor.scalar_type()));
-  check_parameters(call.op(), name, {scale, zero_point}, tensor.scalar_type());
 }
 
 }  // namespace opsmith

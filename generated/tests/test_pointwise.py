@@ -8,7 +8,7 @@ import math
 import pytest
 import torch
 
-importlib.import_module("qops")
+library = importlib.import_module("qops._library")
 
 # The operator, its formula, and the constants that the formula uses.
 CASES = [
@@ -28,10 +28,12 @@ CASES = [
     ("qops::gelu", "lambda self: self * (1 + erf(self / sqrt(2))) / 2", []),
     ("qops::silu", "lambda self: self * sigmoid(self)", []),
 ]
+CONDITIONAL = []
 
 FUNCTIONS = {f: getattr(math, f) for f in ("exp", "log", "sqrt", "tanh", "erf")}
 FUNCTIONS["sigmoid"] = lambda x: (1 + math.tanh(x / 2)) / 2
 CODES = {torch.quint8: torch.uint8, torch.qint8: torch.int8, torch.qint32: torch.int32}
+make_quantized = torch._make_per_tensor_quantized_tensor
 SCALARS = {
     "float": (0.3, -1.75),
     "number": (2, -0.4),
@@ -65,27 +67,30 @@ def real_value(formula, *values):
 def test_within_052_of_a_code(name, source, constants, dtype, variant):
     names = {"math": math, **FUNCTIONS}
     exec("\n".join(constants), names)
-    namespace, _, local = name.partition("::")
-    packet, _, overload = local.partition(".")
-    op = getattr(getattr(getattr(torch.ops, namespace), packet), overload or "default")
+    op = library.find(name)
+    if op is None and name in CONDITIONAL:
+        pytest.skip("this build leaves it out")
 
     types = {argument.name: str(argument.type) for argument in op._schema.arguments}
     tensors = [name for name, type in types.items() if type == "Tensor"]
+    is_plain = f"{tensors[0]}_scale" in types
+    parts = "scale", "zero_point"
+    parameters = [*parts, *(f"{t}_{part}" for t in tensors for part in parts)]
     scalars = {
         name: SCALARS[type][variant]
         for name, type in types.items()
-        if type != "Tensor" and name not in ("scale", "zero_point")
+        if type != "Tensor" and name not in parameters
     }
     limits = torch.iinfo(CODES[dtype])
     middle = 0 if limits.min else 128
-    given, columns = dict(scalars), []
+    given, own, columns = dict(scalars), {}, []
     for index, codes in enumerate(sample_codes(len(tensors), CODES[dtype])):
         scale = (0.047, 0.0031)[variant] * 1.37**index
         zero_point = middle + (3, -120)[variant] + index
         codes = codes.to(CODES[dtype])
-        given[tensors[index]] = torch._make_per_tensor_quantized_tensor(
-            codes, scale, zero_point
-        )
+        name = tensors[index]
+        own[f"{name}_scale"], own[f"{name}_zero_point"] = scale, zero_point
+        given[name] = codes if is_plain else make_quantized(codes, scale, zero_point)
         columns.append(((codes.double() - zero_point) * scale).tolist())
 
     formula = eval(source, names)
@@ -102,8 +107,12 @@ def test_within_052_of_a_code(name, source, constants, dtype, variant):
         given["scale"] = min(max(size, 1e-20), 1e20) / 110 if size else 0.01
         given["zero_point"] = middle - 5
 
-    result = op(**given)
-    wanted = (real / result.q_scale() + result.q_zero_point()).clamp(
-        limits.min, limits.max
-    )
-    assert (result.int_repr() - wanted)[is_defined].abs().max() <= 0.52
+    scale, zero_point = (given.get(p, own[f"{tensors[0]}_{p}"]) for p in parts)
+    if is_plain:
+        result = op(**given, **own)
+    else:
+        quantized = op(**given)
+        assert (quantized.q_scale(), quantized.q_zero_point()) == (scale, zero_point)
+        result = quantized.int_repr()
+    wanted = (real / scale + zero_point).clamp(limits.min, limits.max)
+    assert (result - wanted)[is_defined].abs().max() <= 0.52

@@ -43,6 +43,23 @@ def test_the_rule_reference_is_fresh(project):
 
 STRUCTURED = {"meta": "return torch.empty_like(x)", "dispatch": {"CPU": "kernel"}}
 CHANGES = {
+    "a class gains a field with a default": (
+        [{"class": "T(Tensor t, int n)"}],
+        [{"class": "T(Tensor t, int n=1, str s='')"}],
+        {},
+    ),
+    "a class is removed": ([{"class": "T(Tensor t)"}], [], {"class-changed": ALL}),
+    "a field's default changes": (
+        [{"class": "T(int n=1)"}],
+        [{"class": "T(int n=2)"}],
+        {"class-changed": ALL},
+    ),
+    "a condition is dropped": ([on("CPU", when="A")], [on("CPU")], {}),
+    "a kernel gains a condition": (
+        [on("CPU")],
+        [op(dispatch={"CPU": {"kernel": "kernel", "when": "A"}})],
+        {"condition-changed": ALL},
+    ),
     "a form dropped from autogen": (
         [on("CPU", autogen="f.out")],
         [on("CPU")],

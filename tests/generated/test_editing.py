@@ -89,6 +89,15 @@ def test_a_missing_kernel_fails_the_build_and_scaffold_mends_it(garden):
     assert garden.build_and_run(attempt) == "[0.0, 1.0, 0.0]\n"
 
 
+@pytest.mark.parametrize("abi", ["aten", "stable"])
+def test_the_manuals_portable_kernel_fits_both_abis(project, abi):
+    page = "docs/stable-abi.md"
+    flags = "--namespace=mylib", f"--abi={abi}"
+    assert project.run("generate", *flags, yaml=code_blocks(page, "yaml")[0]).code == 0
+    kernel = project.write("scale.cpp", code_blocks(page, "cpp")[0])
+    check_syntax(project.folder / "generated", [kernel])
+
+
 def test_the_manuals_kernel_has_the_signature_of_its_entry(project):
     page = "docs/adding-an-operator.md"
     assert (

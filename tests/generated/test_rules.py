@@ -1,7 +1,9 @@
-"""A rule means in C++, on concrete and on symbolic sizes, what it means in Python."""
+"""A rule keeps its meaning as C++ and as rendered Python, on symbolic sizes too."""
 
+import importlib
 import math
 import random
+import sys
 import textwrap
 
 import pytest
@@ -10,11 +12,12 @@ import yaml
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
+from support.building import run
+from support.libraries import fresh_library
 from support.paths import ROOT
 
-DEFINITIONS, *ENTRIES = yaml.safe_load(
-    (ROOT / "tests/generated/zoo/rules.yaml").read_text()
-)
+SOURCE = ROOT / "tests/generated/zoo/rules.yaml"
+DEFINITIONS, *ENTRIES = yaml.safe_load(SOURCE.read_text())
 RULES = {entry["func"].split("(")[0].split(".")[1]: entry["meta"] for entry in ENTRIES}
 NUMERIC = [
     "arithmetic",
@@ -25,6 +28,25 @@ NUMERIC = [
     "logic",
     "guards",
 ]
+
+
+@pytest.fixture(scope="module", params=["C++", "Python"])
+def rules(request, tmp_path_factory):
+    if request.param == "C++":
+        request.getfixturevalue("zoo")
+        return torch.ops.zoo.rule
+    # For a library that is already built, the rules become its fakes.
+    library = fresh_library()
+    for entry in ENTRIES:
+        library.define(entry["func"])
+    folder = tmp_path_factory.mktemp("rules")
+    (folder / "pyproject.toml").write_text('[tool.opsmith]\nbindings = "only"')
+    (folder / "native_functions.yaml").write_text(SOURCE.read_text())
+    flags = f"--namespace={library.ns}", "--out=mirror"
+    run(sys.executable, "-m", "opsmith", "generate", *flags, cwd=folder)
+    sys.path.insert(0, str(folder))
+    importlib.import_module("mirror.python._ops")
+    return getattr(torch.ops, library.ns).rule
 
 
 def in_python(name, parameters="x, a, b"):
@@ -54,8 +76,8 @@ def cases(count, smallest):
 
 
 @pytest.mark.parametrize("name", NUMERIC)
-def test_concrete_sizes(zoo, name):
-    expected, rule = in_python(name), getattr(torch.ops.zoo.rule, name)
+def test_concrete_sizes(rules, name):
+    expected, rule = in_python(name), getattr(rules, name)
     shapes = set()
     for case in cases(400, smallest=0):
         shapes.add(wanted := outcome(expected, *case))
@@ -64,8 +86,8 @@ def test_concrete_sizes(zoo, name):
 
 
 @pytest.mark.parametrize("name", NUMERIC)
-def test_symbolic_sizes(zoo, name):
-    expected, rule = in_python(name), getattr(torch.ops.zoo.rule, name)
+def test_symbolic_sizes(rules, name):
+    expected, rule = in_python(name), getattr(rules, name)
     valid = [
         case
         for case in cases(40, smallest=2)
@@ -80,14 +102,14 @@ def test_symbolic_sizes(zoo, name):
         assert tuple(map(int, sizes)) == outcome(expected, x, a, b), (x, a, b)
 
 
-def test_sizes_stay_symbolic(zoo):
+def test_sizes_stay_symbolic(rules):
     graphs = []
 
     def keep(graph, _):
         graphs.append(graph)
         return graph
 
-    rule = torch.ops.zoo.rule.arithmetic
+    rule = rules.arithmetic
     compiled = torch.compile(
         lambda x: rule(x, -9, 4), backend=keep, dynamic=True, fullgraph=True
     )
@@ -124,24 +146,20 @@ def test_an_integer_that_leaves_64_bits_raises(zoo):
 @pytest.mark.parametrize("mode", ["same", "strided"])
 @pytest.mark.parametrize("dtype", [None, torch.int8])
 @pytest.mark.parametrize("bias", [None, torch.empty(5, device="meta")])
-def test_tensors_and_optionals(zoo, bias, dtype, mode):
+def test_tensors_and_optionals(rules, bias, dtype, mode):
     xs = [
         torch.empty(3, 2, device="meta").half().t(),
         torch.empty(4, 1, 1, device="meta"),
     ]
-    ours = torch.ops.zoo.rule.tensors(xs, bias, dtype, mode)
+    ours = rules.tensors(xs, bias, dtype, mode)
     theirs = in_python("tensors", "xs, bias, dtype, mode")(xs, bias, dtype, mode)
     assert [(t.shape, t.stride(), t.dtype) for t in ours] == [
         (t.shape, t.stride(), t.dtype) for t in theirs
     ]
 
 
-def test_a_message_prints_values_as_python_does(zoo):
+def test_a_message_prints_values_as_python_does(rules):
     with pytest.raises(NotImplementedError) as error:
-        torch.ops.zoo.rule.tensors(
-            [torch.empty(2, 3, device="meta")], None, None, "odd"
-        )
-    assert (
-        str(error.value)
-        == "zoo::rule.tensors: mode odd, torch.float32, 1.5, True, [2, 3]"
-    )
+        rules.tensors([torch.empty(2, 3, device="meta")], None, None, "odd")
+    message = str(error.value).partition("::")[2]
+    assert message == "rule.tensors: mode odd, torch.float32, 1.5, True, [2, 3]"

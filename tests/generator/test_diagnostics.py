@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 import textwrap
@@ -76,6 +77,8 @@ def test_all_mistakes_are_shown_in_one_run(project):
 @pytest.mark.parametrize("name", LINT_RULES)
 def test_each_rules_example_breaks_that_rule_alone(project, name):
     rule = all_rules()[name]
+    settings = "".join(re.findall(r"^# (\w+ = .*\n)", rule.example))
+    project.write("pyproject.toml", f'[tool.opsmith]\nnamespace = "demo"\n{settings}')
     assert {finding["rule"] for finding in project.lint(rule.example)} == {name}
     assert project.run("lint").code == (rule.severity.value == "error")
     assert rule.example.split("\n")[0] in project.run("explain", name).out

@@ -97,7 +97,7 @@ def test_a_stub_fragment_that_cannot_be_merged(project, name, text, words):
     assert words in outcome.err
 
 
-@pytest.mark.parametrize("page", ["adding-an-operator", "meta", "pointwise"])
+@pytest.mark.parametrize("page", ["adding-an-operator", "meta", "pointwise", "yaml"])
 def test_the_manuals_entries_generate(project, page):
     entries = "".join(code_blocks(f"docs/{page}.md", "yaml"))
     outcome = project.run("generate", yaml=entries)

@@ -1,5 +1,6 @@
 """Compiles generated code."""
 
+import json
 import os
 import shlex
 import shutil
@@ -46,8 +47,10 @@ def check_syntax(generated, sources):
     """One pass of the compiler over all of `sources`, which produces no code."""
     includes = "".join(f'#include "{source}"\n' for source in sources)
     headers = Path(torch.__file__).parent / "include"
+    listed = json.loads((generated / "sources.json").read_text())
     flags = (
-        "-std=c++20",
+        *listed["extra_compile_args"],
+        *(f"-D{name}={value}" for name, value in listed["define_macros"]),
         "-fsyntax-only",
         "-I",
         generated / "include",

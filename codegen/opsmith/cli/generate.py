@@ -2,13 +2,15 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from opsmith import output
 from opsmith.cli import project
 from opsmith.diagnostics import Failure
-from opsmith.lower.checks import check_kernels
 from opsmith.lower.fragments import Fragment, read_fragment
+from opsmith.lower.target import Target
+from opsmith.model import Abi
 from opsmith.read import load
 from opsmith.settings import ABIS, Settings
 
@@ -32,13 +34,22 @@ def run(arguments: argparse.Namespace) -> int:
     from opsmith.render import render
 
     settings = project.settings_for(arguments)
+    settings = replace(settings, abi=Abi(arguments.abi or settings.abi))
     library, report = project.read_named(settings)
-    check_kernels(library, report)
+    project.check_target(library, settings, report)
     if project.show(report) != project.FINE:
         return project.FINDINGS
     folder = arguments.out or settings.out
-    files = lower(library, settings.package or library.namespace, _fragments(settings))
-    plan = output.plan(folder, render(files))
+    target = Target(
+        library.namespace,
+        settings.package or library.namespace,
+        settings.abi,
+        settings.chosen_bindings(),
+        settings.namespace_macro,
+        settings.config_header,
+    )
+    library = project.as_registered(library, settings)
+    plan = output.plan(folder, render(lower(library, target, _fragments(settings))))
     if not arguments.check:
         output.apply(plan)
         print(f"{folder}: {len(plan.writes)} written, {len(plan.removals)} removed")

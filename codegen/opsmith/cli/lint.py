@@ -7,7 +7,7 @@ from opsmith import advice
 from opsmith.cli import project
 from opsmith.diagnostics import Failure, Report, Rule, did_you_mean
 from opsmith.diagnostics.formats import FORMATS
-from opsmith.lower.checks import check_kernels
+from opsmith.model import Abi
 from opsmith.settings import Settings
 
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     settings, report = project.settings_for(arguments), Report()
     library = project.read(settings, report)
-    check_kernels(library, report)
+    project.check_target(library, settings, report)
     ignored = _ignored(settings)
     # An entry with a mistake lacks parts, which the advice would complain about.
     for operator, found in [] if report.error_count else advice.advise(library):
@@ -35,4 +35,6 @@ def _ignored(settings: Settings) -> set[str]:
         if (name := item.partition(":")[0]) not in names:
             message = f"{settings.file}: `ignore` cannot hold `{name}`"
             raise Failure(message, did_you_mean(name, names))
-    return set(settings.ignore)
+    # The stable ABI has no SymInt to advise.
+    moot = [advice.SIZE_NOT_SYMBOLIC.name] * (settings.abi is Abi.STABLE)
+    return {*settings.ignore, *moot}

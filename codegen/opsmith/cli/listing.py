@@ -10,8 +10,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    library, report = project.read_named(project.settings_for(arguments))
+    settings = project.settings_for(arguments)
+    library, report = project.read_named(settings)
     if not report.error_count:
-        for operator in library.operators:
+        for operator in project.as_registered(library, settings).operators:
             print(operator.schema)
     return project.show(report)

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from opsmith.diagnostics import Failure, Report
 from opsmith.diagnostics.formats import as_text
-from opsmith.model import Library
+from opsmith.lower import checks
+from opsmith.lower.stable import for_stable
+from opsmith.lower.target import Bindings
+from opsmith.model import Abi, Library
 from opsmith.read import load, read_library
 from opsmith.schema.names import is_cpp_identifier
 from opsmith.settings import Settings, find_settings
@@ -62,6 +65,15 @@ def read_named(settings: Settings) -> tuple[Library, Report]:
             raise Failure("the library has no namespace", help)
         library = replace(library, namespace=namespaces.pop())
     return library, report
+
+
+def check_target(library: Library, settings: Settings, report: Report) -> None:
+    checks.check_target(library, settings.abi, settings.chosen_bindings(), report)
+
+
+def as_registered(library: Library, settings: Settings) -> Library:
+    is_built = settings.chosen_bindings() is not Bindings.ONLY
+    return for_stable(library) if is_built and settings.abi is Abi.STABLE else library
 
 
 def show(report: Report) -> int:

@@ -26,8 +26,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     settings = project.settings_for(arguments)
     library, report = project.read_named(settings)
+    project.check_target(library, settings, report)
     if project.show(report) != project.FINE:
         return project.FINDINGS
+    library = project.as_registered(library, settings)
     operators = skeletons.implementers(library, _named(library, arguments.operator))
     try:
         functions = skeletons.missing(operators, _sources(settings))

@@ -37,6 +37,14 @@ GRADIENT_REMOVED = Rule(
     their own. Dropping `autograd: none` makes `backward` raise where it ran.""",
     change(_F + "{CPU: f_cpu, Autograd: f_autograd}", _F + "{CPU: f_cpu}"),
 )
+CONDITION_CHANGED = Rule(
+    "condition-changed",
+    """An operator, or one of its kernels, has gained a `when` or has another one.
+
+    Builds that had it may now leave it out. Conditions are compared as text, so waive
+    this if the new one holds wherever the old one did.""",
+    change(_F + "{CPU: f_cpu}", _F + "{CPU: f_cpu}\n  when: defined(EXTRA)"),
+)
 
 _BACKENDS = frozenset(key for key in DISPATCH_KEYS.values() if key.device)
 _NESTED = frozenset(key for key in _BACKENDS if key.name.startswith("NestedTensor"))
@@ -140,3 +148,23 @@ def reach_differences(
             for_each(EVERYONE - SAVED, call),
             silent=not now.backward_raises,
         )
+
+
+def _conditions(operator: Operator) -> dict[str, str]:
+    kernels = operator.structured_kernels + operator.kernels
+    by_kernel = {f"its `{kernel.key}` kernel": kernel.when for kernel in kernels}
+    return {"it": operator.when, **by_kernel}
+
+
+def condition_differences(old: Operator, new: Operator) -> Iterator[Difference]:
+    before = _conditions(old)
+    for part, condition in _conditions(new).items():
+        if condition not in ("", before.get(part, condition)):
+            message = (
+                f"`{old.name.local}` has a new condition: {part} needs `{condition}`"
+            )
+            yield Difference(
+                CONDITION_CHANGED.at(new.text.span, message, "keep the old condition"),
+                f"when {part} is built",
+                for_each(EVERYONE, call_of(old.schema.arguments)),
+            )

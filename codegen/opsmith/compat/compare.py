@@ -7,7 +7,7 @@ from functools import cached_property
 
 from opsmith.compat import names
 from opsmith.compat.arguments import argument_differences, counterparts
-from opsmith.compat.backends import reach, reach_differences
+from opsmith.compat.backends import condition_differences, reach, reach_differences
 from opsmith.compat.calls import (
     EVERYONE,
     NAMING_THE_OVERLOAD,
@@ -17,6 +17,7 @@ from opsmith.compat.calls import (
     entry_point,
 )
 from opsmith.compat.capture import Resolution
+from opsmith.compat.classes import class_findings
 from opsmith.compat.finding import Difference, Finding, finding
 from opsmith.compat.meanings import meaning_differences
 from opsmith.compat.packet import Packet
@@ -33,11 +34,12 @@ def backward(baseline: Library, current: Library) -> list[Finding]:
     """What worked with the baseline and does not work now."""
     # Whatever breaks a saved program also breaks the code that it was made from.
     comparison = Comparison(baseline, current, EVERYONE - SAVED)
-    return [
+    findings = [
         finding(difference, operator, current)
         for operator in baseline.operators
         for difference in comparison.differences(operator)
     ]
+    return [*findings, *class_findings(baseline, current)]
 
 
 def _signature(operator: Operator) -> _Signature:
@@ -136,6 +138,7 @@ class Comparison:
                 found += return_differences(old, new, pairs)
             was, now = reach(old, self._old.library), reach(new, self._new.library)
             found += reach_differences(old, new, was, now)
+            found += condition_differences(old, new)
         return self._between[key]
 
     def _resolution(self, old: Operator, caller: Caller) -> Resolution:

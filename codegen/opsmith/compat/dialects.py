@@ -28,6 +28,7 @@ from opsmith.schema.types import CLASS_PREFIX
 
 _UNSEEN_KEYS = frozenset(
     {"doc", "tags", "device_guard", "device_check", "category_override", "quantizer"}
+    | {"include"}
     | set(PYTORCH_ONLY_KEYS)
 )
 _HARMLESS = (checks.NAME_COLLISION, checks.BAD_ALIAS, checks.BAD_METHOD)
@@ -81,7 +82,7 @@ def _give_up(found: Diagnostic) -> NoReturn:
 
 
 def _entries(source: Source, first_reading: Report) -> Iterator[tree.Pairs]:
-    """Every entry that defines an operator."""
+    """Every entry that defines an operator or a class."""
     report = Report()
     roots: list[tree.Node] = []
     with report:
@@ -96,7 +97,7 @@ def _entries(source: Source, first_reading: Report) -> Iterator[tree.Pairs]:
         if not isinstance(root, tree.Items):
             _give_up_at(root.span, first_reading)
         for node in root.nodes:
-            if isinstance(node, tree.Pairs) and "func" in node.by_key:
+            if isinstance(node, tree.Pairs) and node.by_key.keys() & {"func", "class"}:
                 yield node
             elif not isinstance(node, tree.Pairs) or "def" not in node.by_key:
                 _give_up_at(node.span, first_reading)
@@ -121,6 +122,8 @@ def _plain(node: tree.Node) -> object:
 
 
 def _reduced(node: tree.Pairs, skipped: dict[str, None]) -> dict[str, object]:
+    if "class" in node.by_key:
+        return {"class": values.text(node.by_key["class"][1]).value}
     entry: dict[str, object] = {}
     for name, (_, value) in node.by_key.items():
         if name == "func":

@@ -1,11 +1,13 @@
-"""The mistakes that only show once kernels have C++ signatures."""
+"""The mistakes that only show in the C++ that is generated."""
 
 import re
 from collections import Counter
 
 from opsmith.diagnostics import Report, Rule
 from opsmith.lower import signatures
-from opsmith.model import Library, Operator
+from opsmith.lower.stable import check_stable
+from opsmith.lower.target import Bindings
+from opsmith.model import Abi, Library, Operator
 from opsmith.schema import BaseType, leaves
 
 KERNEL_CONFLICT = Rule(
@@ -27,11 +29,35 @@ REQUIRED_GENERATOR = Rule(
     library is loaded.""",
     "- func: draw(Tensor self, Generator generator) -> Tensor",
 )
+NEEDS_BINDINGS = Rule(
+    "needs-bindings",
+    """A rule has a size that depends on data, and the library has no pybind11 module.
+
+    Only Python can make such a size for a fake tensor, and that module is how a rule
+    in C++ reaches it.""",
+    """# bindings = "none"
+- func: find(Tensor self) -> Tensor
+  structured: False
+  meta: return self.new_empty(torch.library.get_ctx().new_dynamic_size())
+  dispatch: {CPU: find_cpu}""",
+)
 
 
-def check_kernels(library: Library, report: Report) -> None:
-    _check_generators(library, report)
+def check_target(
+    library: Library, abi: Abi, bindings: Bindings, report: Report
+) -> None:
+    if bindings is Bindings.ONLY:
+        return
     _check_shared_names(library, report)
+    if abi is Abi.STABLE:
+        check_stable(library, report)
+        return
+    _check_generators(library, report)
+    for operator in library.operators if bindings is Bindings.NONE else ():
+        if operator.rule and operator.rule.has_dynamic_sizes:
+            help = "write the fake in Python, and name it with `fake: module:function`"
+            message = 'this needs `bindings = "pybind11"`, for its dynamic size'
+            report.add(NEEDS_BINDINGS.at(operator.places["meta"], message, help))
 
 
 def _check_generators(library: Library, report: Report) -> None:
@@ -51,7 +77,7 @@ def _check_shared_names(library: Library, report: Report) -> None:
     firsts: dict[tuple[str, str, str], tuple[Operator, str]] = {}
     for operator, _ in named:
         for kernel in operator.declared_kernels:
-            if uses[kernel.name] == 1:
+            if uses[kernel.name] == 1 or kernel.headers:
                 continue
             signature = signatures.of_kernel(operator, kernel)
             namespace = signatures.kernel_namespace(kernel, operator.name.namespace)

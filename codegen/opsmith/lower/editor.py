@@ -2,7 +2,8 @@
 
 import json
 
-from opsmith.read.keys import KEYS, PYTORCH_ONLY_KEYS
+from opsmith.read.classes import CLASS_KEYS
+from opsmith.read.keys import KERNEL_SCHEMA, KEYS, PYTORCH_ONLY_KEYS
 
 
 def json_schema() -> str:
@@ -18,18 +19,24 @@ def json_schema() -> str:
     properties = {
         **operator,
         "def": definitions,
+        "class": {
+            "type": "string",
+            "description": "A TorchBind class, by its fields: `Name(Tensor t)`.",
+        },
         **dict.fromkeys(PYTORCH_ONLY_KEYS, ignored),
     }
     schema = {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "The operators of a library",
+        "definitions": {"kernel": KERNEL_SCHEMA},
         "type": "array",
         "items": {
             "type": "object",
             "properties": properties,
             "additionalProperties": False,
             "anyOf": [
-                {"required": ["func"], "not": {"required": ["def"]}},
+                {"required": ["func"], "properties": {"def": False, "class": False}},
+                {"required": ["class"], "propertyNames": {"enum": CLASS_KEYS}},
                 {"required": ["def"], "maxProperties": 1},
             ],
         },

@@ -6,43 +6,34 @@ Editing one operator then recompiles only its family.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opsmith.lower import signatures, types
+from opsmith.lower import types
+from opsmith.lower.api import ApiFunction, Declaration, lower_api
+from opsmith.lower.classes import class_header
 from opsmith.lower.formulas import FormulaStruct, lower_formula
-from opsmith.lower.literals import cpp_comment, cpp_literal, cpp_string
+from opsmith.lower.literals import cpp_comment
 from opsmith.lower.prototypes import Prototype, prototypes
 from opsmith.lower.registration import Registration, register
 from opsmith.lower.rules import RuleFunction, lower_rule
-from opsmith.lower.signatures import Signature, Variables
+from opsmith.lower.target import Target
 from opsmith.model import Library, Operator
-from opsmith.schema import Argument, ClassType, Name, leaves, required
+from opsmith.read.preprocessor import both
+from opsmith.schema import ClassType, Name, leaves
 from opsmith.schema.names import Namer
-
-
-@dataclass(frozen=True)
-class Declaration:
-    comment: list[str]
-    signature: Signature
-
-
-@dataclass(frozen=True)
-class ApiFunction:
-    declaration: Declaration
-    """With the defaults that C++ can express."""
-    signature: Signature
-    handle: str
-    lookup: str
-    arguments: str
 
 
 @dataclass(frozen=True)
 class Family:
     name: str
     namespace: str
+    registered_as: str
+    config_header: str
     api: list[ApiFunction]
     prototypes: list[Prototype]
     class_headers: list[str]
     classes: list[str]
     includes: list[str]
+    kernel_headers: list[tuple[str, str]]
+    """Each of the library's own, and the condition that it is included under."""
     rules: list[RuleFunction]
     formulas: list[FormulaStruct]
     registrations: list[Registration]
@@ -72,7 +63,9 @@ def group(library: Library) -> dict[str, list[Operator]]:
     return dict(sorted(families.items()))
 
 
-def lower_family(library: Library, name: str, operators: Sequence[Operator]) -> Family:
+def lower_family(
+    library: Library, target: Target, name: str, operators: Sequence[Operator]
+) -> Family:
     classes = dict.fromkeys(
         leaf
         for operator in operators
@@ -87,7 +80,9 @@ def lower_family(library: Library, name: str, operators: Sequence[Operator]) -> 
             includes.add(
                 f"{root}/native/{family_name(library, operator.structure.owner)}.h"
             )
-        if operator.derivation:
+        if operator.is_adopted:
+            includes |= {"opsmith/adapt.h", "opsmith/boxed.h"}
+        elif operator.derivation:
             includes.add(
                 f"{root}/ops/{family_name(library, operator.derivation.source.name)}.h"
             )
@@ -98,61 +93,33 @@ def lower_family(library: Library, name: str, operators: Sequence[Operator]) -> 
     ]
     if formulas:
         includes |= {"opsmith/pointwise/kernel.h", f"{root}/formulas/{name}.h"}
-    namer = Namer()
+    namer, namespace = Namer(), operators[0].name.namespace
     return Family(
         name,
-        operators[0].name.namespace,
-        [_api(operator) for operator in operators],
+        namespace,
+        target.registered(namespace),
+        target.config_header,
+        # An adopted operator has callers of its own, perhaps under the same name.
+        [lower_api(o, target) for o in operators if not o.is_adopted],
         prototypes(operators),
-        [f"{type.namespace}/classes/{type.name}.h" for type in classes],
+        [class_header(type) for type in classes],
         [types.cpp_class(type) for type in classes],
         sorted(includes),
+        _kernel_headers(operators),
         [rule for operator in operators if (rule := lower_rule(operator))],
         formulas,
-        [register(operator, operators, namer) for operator in operators],
+        [
+            register(operator, operators, namer, library, target)
+            for operator in operators
+        ],
     )
 
 
-def _api(operator: Operator) -> ApiFunction:
-    schema = operator.schema
-    signature = signatures.of_operator(schema)
-    variables = Variables(schema.arguments)
-    parameters, has_default = [], True
-    for argument in reversed(schema.arguments):
-        default = _cpp_default(argument) if has_default else None
-        has_default = default is not None
-        declared = f"{types.cpp_parameter(argument.type)} {variables.of[argument.name]}"
-        parameters.append(f"{declared} = {default}" if has_default else declared)
-    prose = operator.description
-    name = schema.name
-    return ApiFunction(
-        Declaration(
-            cpp_comment(str(schema)) + cpp_comment(prose and f"\n{prose}"),
-            Signature(
-                signature.returns, signature.name, ", ".join(reversed(parameters))
-            ),
-        ),
-        signature,
-        variables.fresh("op"),
-        f"{cpp_string(f'{name.namespace}::{name.name}')}, {cpp_string(name.overload)}",
-        ", ".join(variables.of.values()),
+def _kernel_headers(operators: Sequence[Operator]) -> list[tuple[str, str]]:
+    found = dict.fromkeys(
+        (header, both(operator.when, kernel.when))
+        for operator in operators
+        for kernel in operator.structured_kernels + operator.kernels
+        for header in kernel.headers
     )
-
-
-def _cpp_default(argument: Argument) -> str | None:
-    if argument.default is None:
-        return None
-    value, inner = argument.default.value, required(argument.type)
-    if isinstance(value, tuple):
-        # Named types keep `{}` from meaning no list, and `{0}` from being ambiguous.
-        item = types.cpp_value(leaves(inner)[0])
-        return (
-            f"c10::ArrayRef<{item}>(std::initializer_list<{item}>{cpp_literal(value)})"
-            if value
-            else f"c10::ArrayRef<{item}>()"
-        )
-    if isinstance(value, str) and str(inner) == "Device":
-        return f"at::Device({cpp_string(value)})"
-    if isinstance(value, int) and not isinstance(value, bool) and abs(value) >= 2**31:
-        return f"int64_t{{{cpp_literal(value)}}}"
-    return cpp_literal(value)
+    return [(h, when) for h, when in found if not when or (h, "") not in found]

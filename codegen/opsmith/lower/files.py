@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 from opsmith.diagnostics import Failure, did_you_mean
 from opsmith.lower import families, functions
+from opsmith.lower.classes import lower_class
 from opsmith.lower.editor import json_schema
 from opsmith.lower.formula_tests import formula_cases
 from opsmith.lower.fragments import Fragment
 from opsmith.lower.literals import cpp_string, python_string
-from opsmith.lower.python import PythonModule, lower_module
-from opsmith.lower.reference import lower_page
+from opsmith.lower.python import lower_module, lower_python_class, stub_imports
+from opsmith.lower.reference import class_section, lower_page
+from opsmith.lower.set_up import SetUp, lower_set_up
+from opsmith.lower.target import Bindings, Target
 from opsmith.model import Library, Operator
 
 
@@ -20,7 +23,7 @@ class File:
     template: str
     values: dict[str, object]
     appendix: str = ""
-    """Handwritten text, to follow as it is."""
+    """Text to follow as it is."""
 
 
 @dataclass(frozen=True)
@@ -32,62 +35,101 @@ class Binding:
     overloads: list[str]
 
 
+@dataclass(frozen=True)
+class Output:
+    files: list[File]
+    python_support: list[str]
+    """The support modules that go with them."""
+    cpp_support: list[str]
+    """The folders of support files that do."""
+
+
 def lower(
-    library: Library, package: str, fragments: Mapping[str, Fragment]
-) -> list[File]:
+    library: Library, target: Target, fragments: Mapping[str, Fragment]
+) -> Output:
     """`fragments` are by the name of the module whose stub they join."""
     grouped, public = families.group(library), functions.functions(library)
-    bindings = [_binding(function) for function in public]
-    lowered = [families.lower_family(library, *group) for group in grouped.items()]
-    built = [
-        *_cpp_files(library.namespace, lowered),
-        File("bindings/functions.cpp", "cpp/bindings.cpp.j2", {"bindings": bindings}),
-        *_python_files(library, public, fragments),
+    set_up = lower_set_up(library, target)
+    files = [
+        *_python_files(library, target, public, set_up, fragments),
+        File("native_functions.schema.json", "text.j2", {"text": json_schema()}),
+        *_pages(library, grouped),
+        *_tests(library, target.package),
     ]
+    modules = ["_library", "_overloads", *(set_up.modules - {"_meta"})]
+    modules += ["_rule"] * ("_forms" in modules)
+    modules += ["_script_class"] * bool(library.classes)
+    if target.bindings is Bindings.ONLY:
+        return Output(files, modules, [])
+    lowered = [families.lower_family(library, target, *g) for g in grouped.items()]
+    files += _cpp_files(library, target, lowered)
+    support = ["cpp", target.abi]
+    if any(family.formulas for family in lowered):
+        support.append("pointwise")
+    if target.bindings is Bindings.PYBIND11:
+        bindings = [_binding(function, target) for function in public]
+        values: dict[str, object] = {"bindings": bindings, "target": target}
+        files.append(File("bindings/functions.cpp", "cpp/bindings.cpp.j2", values))
+        support.append("pybind11")
     handwritten = [p for f in lowered for p in f.prototypes if not p.is_generated]
-    return [
-        *built,
-        File("sources.cmake", "sources.cmake.j2", {"paths": [f.path for f in built]}),
+    values = {"paths": [file.path for file in files], "target": target}
+    files += [
+        File("sources.cmake", "sources.cmake.j2", values),
+        File("sources.json", "sources.json.j2", values),
         File(
             "tools/handwritten.tsv", "handwritten.tsv.j2", {"prototypes": handwritten}
         ),
-        File("native_functions.schema.json", "text.j2", {"text": json_schema()}),
-        *_pages(library, grouped),
-        *_tests(library, package),
     ]
+    return Output(files, modules, support)
 
 
-def _cpp_files(root: str, lowered: list[families.Family]) -> Iterator[File]:
+def _cpp_files(
+    library: Library, target: Target, lowered: list[families.Family]
+) -> Iterator[File]:
+    root = library.namespace
     for family in lowered:
         name = family.name
         values: dict[str, object] = {"family": family}
         yield File(f"include/{root}/ops/{name}.h", "cpp/api.h.j2", values)
         yield File(f"include/{root}/native/{name}.h", "cpp/native.h.j2", values)
-        yield File(f"src/ops/{name}.cpp", "cpp/registration.cpp.j2", values)
+        yield File(f"src/ops/{name}.cpp", f"cpp/{target.abi}.cpp.j2", values)
         header = f"{root}/formulas/{name}.h"
         if family.formulas:
             yield File(f"include/{header}", "cpp/formulas.h.j2", values)
         if any(formula.has_vector_loop for formula in family.formulas):
             values = values | {"header": header}
             yield File(f"src/avx2/ops/{name}.cpp", "cpp/avx2.cpp.j2", values)
+    for declared in map(lower_class, library.classes):
+        values = {"class": declared}
+        yield File(f"include/{declared.header}", "cpp/class.h.j2", values)
+        yield File(f"src/classes/{declared.name}.cpp", "cpp/class.cpp.j2", values)
     headers = [f"{root}/ops/{family.name}.h" for family in lowered]
     yield File(f"include/{root}/ops.h", "cpp/all.h.j2", {"headers": headers})
+    yield File("src/label.cpp", "cpp/label.cpp.j2", {"target": target})
 
 
-def _binding(function: functions.Function) -> Binding:
-    name = function.overloads[0].name
+def _binding(function: functions.Function, target: Target) -> Binding:
     return Binding(
         cpp_string(function.binding),
-        cpp_string(f"{name.namespace}::{name.name}"),
+        target.operator_string(function.overloads[0].name),
         [cpp_string(operator.name.overload) for operator in function.overloads],
     )
 
 
 def _python_files(
     library: Library,
+    target: Target,
     public: list[functions.Function],
+    set_up: SetUp,
     fragments: Mapping[str, Fragment],
 ) -> Iterator[File]:
+    def module_files(
+        name: str, template: str, fragment: str = "", **values: object
+    ) -> Iterator[File]:
+        values["bindings"] = target.bindings
+        yield File(f"python/{name}.py", f"python/{template}.py.j2", values)
+        yield File(f"python/{name}.pyi", f"python/{template}.pyi.j2", values, fragment)
+
     methods = functions.methods(library)
     by_module: dict[str, list[functions.Function]] = {"_ops": []}
     for function in public:
@@ -99,36 +141,37 @@ def _python_files(
         fragment, is_top = fragments.get(name, Fragment()), name == "_ops"
         module = lower_module(
             own,
+            library.classes,
             submodules=[*by_module][1:] if is_top else [],
             has_methods=is_top and bool(methods),
-            registered=library.operators if is_top else (),
+            set_up=set_up if is_top else None,
             handwritten=fragment.names,
         )
-        yield from _module_files(name, "functions", module, fragment.text)
+        yield from module_files(name, "functions", fragment.text, module=module)
     if methods:
-        module = lower_module(methods, as_methods=True)
-        yield from _module_files("_methods", "methods", module, "")
-
-
-def _module_files(
-    name: str, template: str, module: PythonModule, fragment: str
-) -> list[File]:
-    values: dict[str, object] = {"module": module}
-    return [
-        File(f"python/{name}.py", f"python/{template}.py.j2", values),
-        File(f"python/{name}.pyi", f"python/{template}.pyi.j2", values, fragment),
-    ]
+        module = lower_module(methods, library.classes, as_methods=True)
+        yield from module_files("_methods", "methods", module=module)
+    if classes := [lower_python_class(declared) for declared in library.classes]:
+        imports = stub_imports(["torch", *(each.parameters for each in classes)])
+        yield from module_files("_classes", "classes", classes=classes, imports=imports)
+    if set_up.rules:
+        rules = "\n\n\n".join(set_up.rules) + "\n"
+        yield File("python/_meta.py", "python/meta.py.j2", {}, f"\n{rules}")
 
 
 def _pages(library: Library, grouped: dict[str, list[Operator]]) -> Iterator[File]:
     pages = [lower_page(name, operators) for name, operators in grouped.items()]
     for page in pages:
         yield File(f"docs/ops/{page.name}.md", "docs/page.md.j2", {"page": page})
-    values: dict[str, object] = {"namespace": library.namespace, "pages": pages}
+    values: dict[str, object] = {"classes": [*map(class_section, library.classes)]}
+    values |= {"namespace": library.namespace, "pages": pages}
     yield File("docs/README.md", "docs/index.md.j2", values)
 
 
 def _tests(library: Library, package: str) -> Iterator[File]:
     if cases := formula_cases(library):
-        values: dict[str, object] = {"package": python_string(package), "cases": cases}
+        values: dict[str, object] = {
+            "package": python_string(f"{package}._library"),
+            "cases": cases,
+        }
         yield File("tests/test_pointwise.py", "python/test_pointwise.py.j2", values)

@@ -10,11 +10,12 @@ from opsmith.schema.names import python_name
 
 @dataclass(frozen=True)
 class FormulaCase:
-    """Each field is Python source."""
+    """Its text is Python source."""
 
     name: str
     formula: str
     constants: list[str]
+    is_conditional: bool
 
 
 def formula_cases(library: Library) -> list[FormulaCase]:
@@ -32,4 +33,5 @@ def _case(operator: Operator, formula: Formula) -> FormulaCase:
         python_string(str(operator.name)),
         python_string(f"lambda {parameters}: {formula.source}"),
         [python_string(f"{name} = {value}") for name, value in formula.constants],
+        bool(operator.when),
     )

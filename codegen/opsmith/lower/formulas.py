@@ -94,7 +94,7 @@ def _kernel(
         signatures.of_kernel(operator, kernel),
         cpp_string(f"{operator.name.namespace.upper()}_ISA"),
         ", ".join(operand(names[name], f"{name}_") for name in formula.tensors),
-        ", ".join(f"at::Scalar({names[name]}).toDouble()" for name in formula.scalars),
+        ", ".join(f"opsmith::pointwise::real({names[n]})" for n in formula.scalars),
         operand(variables.fresh(structure.output_names[0]), owner),
     )
 

@@ -7,38 +7,38 @@ from opsmith.diagnostics.formats import printable
 from opsmith.schema import Constant, Value
 
 _CPP_CONSTANTS = {
-    "uint8": "at::kByte",
-    "int8": "at::kChar",
-    "int16": "at::kShort",
-    "int32": "at::kInt",
-    "int64": "at::kLong",
-    "uint16": "at::kUInt16",
-    "uint32": "at::kUInt32",
-    "uint64": "at::kUInt64",
-    "float16": "at::kHalf",
-    "bfloat16": "at::kBFloat16",
-    "float32": "at::kFloat",
-    "float64": "at::kDouble",
-    "float8_e5m2": "at::kFloat8_e5m2",
-    "float8_e4m3fn": "at::kFloat8_e4m3fn",
-    "float8_e5m2fnuz": "at::kFloat8_e5m2fnuz",
-    "float8_e4m3fnuz": "at::kFloat8_e4m3fnuz",
-    "complex32": "at::kComplexHalf",
-    "complex64": "at::kComplexFloat",
-    "complex128": "at::kComplexDouble",
-    "bool": "at::kBool",
-    "qint8": "at::kQInt8",
-    "quint8": "at::kQUInt8",
-    "qint32": "at::kQInt32",
-    "quint4x2": "at::kQUInt4x2",
-    "quint2x4": "at::kQUInt2x4",
-    "contiguous_format": "at::MemoryFormat::Contiguous",
-    "preserve_format": "at::MemoryFormat::Preserve",
-    "channels_last": "at::MemoryFormat::ChannelsLast",
-    "channels_last_3d": "at::MemoryFormat::ChannelsLast3d",
-    "strided": "at::kStrided",
-    "sparse_coo": "at::kSparse",
-    "sparse_csr": "at::kSparseCsr",
+    "uint8": "ScalarType::Byte",
+    "int8": "ScalarType::Char",
+    "int16": "ScalarType::Short",
+    "int32": "ScalarType::Int",
+    "int64": "ScalarType::Long",
+    "uint16": "ScalarType::UInt16",
+    "uint32": "ScalarType::UInt32",
+    "uint64": "ScalarType::UInt64",
+    "float16": "ScalarType::Half",
+    "bfloat16": "ScalarType::BFloat16",
+    "float32": "ScalarType::Float",
+    "float64": "ScalarType::Double",
+    "float8_e5m2": "ScalarType::Float8_e5m2",
+    "float8_e4m3fn": "ScalarType::Float8_e4m3fn",
+    "float8_e5m2fnuz": "ScalarType::Float8_e5m2fnuz",
+    "float8_e4m3fnuz": "ScalarType::Float8_e4m3fnuz",
+    "complex32": "ScalarType::ComplexHalf",
+    "complex64": "ScalarType::ComplexFloat",
+    "complex128": "ScalarType::ComplexDouble",
+    "bool": "ScalarType::Bool",
+    "qint8": "ScalarType::QInt8",
+    "quint8": "ScalarType::QUInt8",
+    "qint32": "ScalarType::QInt32",
+    "quint4x2": "ScalarType::QUInt4x2",
+    "quint2x4": "ScalarType::QUInt2x4",
+    "contiguous_format": "MemoryFormat::Contiguous",
+    "preserve_format": "MemoryFormat::Preserve",
+    "channels_last": "MemoryFormat::ChannelsLast",
+    "channels_last_3d": "MemoryFormat::ChannelsLast3d",
+    "strided": "Layout::Strided",
+    "sparse_coo": "Layout::Sparse",
+    "sparse_csr": "Layout::SparseCsr",
 }
 _CPP_ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', ord("\n"): "\\n"}
 
@@ -72,7 +72,7 @@ def cpp_literal(value: Value) -> str:
         case str():
             return cpp_string(value)
         case Constant(name):
-            return _CPP_CONSTANTS[name]
+            return f"opsmith::{_CPP_CONSTANTS[name]}"
     return "{" + ", ".join(map(cpp_literal, value)) + "}"
 
 
@@ -108,7 +108,7 @@ def python_string(text: str) -> str:
     return quote + body.replace(quote, "\\" + quote) + quote
 
 
-def python_literal(value: Value) -> str:
+def python_literal(value: Value | tuple[str, ...]) -> str:
     match value:
         case str():
             return python_string(value)

@@ -46,6 +46,8 @@ def _functions(operator: Operator) -> Iterator[tuple[tuple[str, Signature, bool]
         is_generated = structure is None or structure.rule is not None
         yield (f"{namespace}::meta", meta, is_generated), "meta function"
     for kernel in operator.declared_kernels:
+        if kernel.headers:
+            continue
         inner = signatures.kernel_namespace(kernel, namespace)
         signature = signatures.of_kernel(operator, kernel)
         yield (inner, signature, kernel.is_generated), kernel.key.name

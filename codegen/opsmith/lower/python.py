@@ -2,17 +2,19 @@
 
 import re
 import textwrap
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 
 from opsmith.lower import types
 from opsmith.lower.functions import Function
 from opsmith.lower.literals import docstring, python_literal, python_string
-from opsmith.model import Operator
+from opsmith.lower.set_up import SetUp
+from opsmith.model import Operator, ScriptClass
 from opsmith.schema import Argument, Kind, TupleType
 from opsmith.schema.names import Namer, python_name
 
 _BUILTIN = re.compile(r"(?<![\w.])(bool|int|float|complex|str|list|tuple)\b")
+_CLASS = re.compile(r"__torch__[\w.]+")
 
 
 @dataclass(frozen=True)
@@ -38,60 +40,96 @@ class PythonFunction:
 
 
 @dataclass(frozen=True)
+class PythonClass:
+    name: str
+    bound: str
+    """Its namespace and name in `torch.classes`, as a tuple."""
+    doc: list[str]
+    parameters: str
+    fields: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
 class PythonModule:
     functions: list[PythonFunction]
     submodules: list[str]
     has_methods: bool
     """Whether it exports the mixin."""
+    classes: list[str]
+    """Those that it exports."""
     exported: list[str]
+    support: list[str]
+    """The private modules that it imports."""
     set_up: list[tuple[str, str]]
-    """Each function of a support module that it calls on import, and the arguments."""
     stub_imports: list[str]
-    """The lines of the stub's imports from other packages."""
+    """The lines of the stub's imports, other than of what it exports."""
 
-    @property
-    def support(self) -> list[str]:
-        return sorted({"_C", *(name.partition(".")[0] for name, _ in self.set_up)})
+
+@dataclass(frozen=True)
+class _Scope:
+    """What the names in a module's annotations mean."""
+
+    hidden: Set[str]
+    classes: Sequence[ScriptClass]
+
+    def spell(self, annotation: str) -> str:
+        def of_class(found: re.Match[str]) -> str:
+            named = (c.type.name for c in self.classes if str(c.type) == found[0])
+            return next(named, "torch.ScriptObject")
+
+        # An operator named `int` hides the type from the annotations beside it.
+        def of_builtin(found: re.Match[str]) -> str:
+            return "builtins." * (found[0] in self.hidden) + found[0]
+
+        return _CLASS.sub(of_class, _BUILTIN.sub(of_builtin, annotation))
 
 
 def lower_module(
     functions: Sequence[Function],
+    classes: Sequence[ScriptClass],
     *,
     as_methods: bool = False,
     submodules: Sequence[str] = (),
     has_methods: bool = False,
-    registered: Sequence[Operator] = (),
+    set_up: SetUp | None = None,
     handwritten: Collection[str] = (),
 ) -> PythonModule:
+    """Only the package's top module has a `set_up`."""
     names = [function.name for function in functions]
-    hidden = {*names, *submodules}
-    namer = Namer(hidden)
-    lowered = [_function(function, namer, hidden, as_methods) for function in functions]
+    class_names = sorted(declared.type.name for declared in classes)
+    scope, namer = _Scope({*names, *submodules}, classes), Namer([*names, *submodules])
+    lowered = [_function(function, namer, scope, as_methods) for function in functions]
     lowered = [replace(f, stubs=[]) if f.name in handwritten else f for f in lowered]
-    exported = sorted([*names, *submodules, *["TensorMethods"] * has_methods])
+    own_classes = class_names if set_up else []
+    exported = [*names, *submodules, *own_classes, *["TensorMethods"] * has_methods]
+    stubs = [stub for function in lowered for stub in function.stubs]
+    texts = [text for s in stubs for text in (s.parameters, s.returns, *s.decorators)]
     return PythonModule(
         lowered,
         list(submodules),
         has_methods,
-        [python_string(name) for name in exported],
-        list(_set_up(registered)),
-        _stub_imports([stub for function in lowered for stub in function.stubs]),
+        own_classes,
+        [python_string(name) for name in sorted(exported)],
+        sorted({"_library", *(set_up.modules if set_up else ())}),
+        set_up.calls if set_up else [],
+        stub_imports(texts, [] if set_up else class_names),
     )
 
 
-def _set_up(operators: Sequence[Operator]) -> Iterator[tuple[str, str]]:
-    with_out = {o.name.namespace for o in operators if o.schema.kind is Kind.OUT}
-    if with_out:
-        namespaces = ", ".join(map(python_string, sorted(with_out)))
-        yield "_inductor.keep_functional_calls", namespaces
-    for operator in operators:
-        if operator.python_fake:
-            names = str(operator.name), operator.python_fake
-            yield "_fakes.register", ", ".join(map(python_string, names))
+def lower_python_class(declared: ScriptClass) -> PythonClass:
+    type = declared.type
+    scope = _Scope({field.name for field in declared.fields}, ())
+    return PythonClass(
+        type.name,
+        python_literal((type.namespace, type.name)),
+        docstring(declared.doc or f"Makes a `{type.namespace}.{type.name}`.", 4),
+        ", ".join(_parameters(declared.fields, scope, with_self=True)),
+        [(f.name, scope.spell(types.python_value(f.type))) for f in declared.fields],
+    )
 
 
 def _function(
-    function: Function, namer: Namer, hidden: set[str], is_method: bool
+    function: Function, namer: Namer, scope: _Scope, is_method: bool
 ) -> PythonFunction:
     overloads, name = function.overloads, function.overloads[0].name
     table = [f"{name.namespace}::{name.name}"]
@@ -101,10 +139,10 @@ def _function(
     usages: dict[str, list[str]] = {}
     for operator in overloads:
         arguments = _call_arguments(operator, is_method)
-        parameters = _parameters(arguments, hidden, is_method)
+        parameters = _parameters(arguments, scope, is_method)
         if _takes_no_out(operator, overloads):
             parameters += ["*"] * ("*" not in parameters) + ["out: None = None"]
-        signature = ", ".join(parameters), _qualify(_returns(operator), hidden)
+        signature = ", ".join(parameters), scope.spell(_returns(operator))
         if by_signature.setdefault(signature, operator) is operator:
             line = textwrap.fill(
                 usage(operator, is_method), 74, subsequent_indent="    "
@@ -157,18 +195,18 @@ def _takes_no_out(operator: Operator, overloads: Sequence[Operator]) -> bool:
 
 
 def _parameters(
-    arguments: Sequence[Argument], hidden: set[str] | None, with_self: bool
+    arguments: Sequence[Argument], scope: _Scope | None, with_self: bool
 ) -> list[str]:
-    """Annotated, unless `hidden` is None."""
+    """Annotated, unless `scope` is None."""
     parameters = ["self"] * with_self
     for argument in arguments:
         if argument.keyword_only and "*" not in parameters:
             parameters.append("*")
         text = python_name(argument.name)
-        if hidden is not None:
-            text += f": {_qualify(types.python_parameter(argument.type), hidden)}"
+        if scope is not None:
+            text += f": {scope.spell(types.python_parameter(argument.type))}"
         if argument.default:
-            text += "=" if hidden is None else " = "
+            text += "=" if scope is None else " = "
             text += python_literal(argument.default.value)
         parameters.append(text)
     return parameters
@@ -181,23 +219,13 @@ def _returns(operator: Operator) -> str:
     return types.python_value(results[0] if len(results) == 1 else TupleType(results))
 
 
-def _qualify(annotation: str, hidden: set[str]) -> str:
-    """An operator named `int` hides the type from the annotations beside it."""
-    return _BUILTIN.sub(lambda n: "builtins." * (n[0] in hidden) + n[0], annotation)
-
-
 def _deprecation(operator: Operator) -> list[str]:
     note = python_string(" ".join(operator.deprecated.split()))
     return [f"deprecated({note})"] if operator.deprecated else []
 
 
-def _stub_imports(stubs: Sequence[Stub]) -> list[str]:
-    words = {
-        word
-        for stub in stubs
-        for text in (stub.parameters, stub.returns, *stub.decorators)
-        for word in re.findall(r"(?<![\w.])\w+", text)
-    }
+def stub_imports(texts: Iterable[str], classes: Iterable[str] = ()) -> list[str]:
+    words = {word for text in texts for word in re.findall(r"(?<![\w.])\w+", text)}
     groups = (
         {
             "builtins": "import builtins",
@@ -209,6 +237,7 @@ def _stub_imports(stubs: Sequence[Stub]) -> list[str]:
             "Tensor": "from torch import Tensor",
             "deprecated": "from typing_extensions import deprecated",
         },
+        {name: f"from ._classes import {name}" for name in classes},
     )
     blocks = (
         [line for word, line in group.items() if word in words] for group in groups

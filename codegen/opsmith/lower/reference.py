@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from opsmith.lower.literals import printable_lines
 from opsmith.lower.python import usage
-from opsmith.model import Operator
+from opsmith.model import Operator, ScriptClass
 
 _CODE_OR_MARKUP = re.compile(r"(?<![`\\])`[^`\n|]+`(?!`)|([\\`*_\[\]<>#|&~])")
 
@@ -42,6 +42,13 @@ def lower_page(name: str, operators: Sequence[Operator]) -> Page:
     return Page(name, _markdown(name), _markdown(summary), sections)
 
 
+def class_section(declared: ScriptClass) -> Section:
+    fields = ", ".join(map(str, declared.fields))
+    code = printable_lines(f"{declared.type.name}({fields})")
+    paragraphs = [_markdown(declared.doc)] if declared.doc else []
+    return Section(_markdown(declared.type.name), [code], paragraphs)
+
+
 def _section(operator: Operator, previous: Operator | None) -> Section:
     paragraphs = []
     if operator.deprecated:
@@ -56,6 +63,8 @@ def _section(operator: Operator, previous: Operator | None) -> Section:
         facts.append(("Method", usage(operator, as_method=True)))
     if (structure := operator.owned_structure) and structure.formula:
         facts.append(("Formula", structure.formula.source))
+    if operator.when:
+        facts.append(("Only if", operator.when))
     if operator.derivation:
         facts.append(("Calls", operator.derivation.source.name.local))
     else:

@@ -10,7 +10,7 @@ from opsmith.lower.types import in_rule
 from opsmith.model import Operator
 from opsmith.model import shape_rule as tree
 from opsmith.model.shape_rule import NONE, Expression, Local, Sort
-from opsmith.schema import Constant
+from opsmith.schema import Argument, Constant
 
 _CONVERTED_SORTS = (Sort.INT, Sort.FLOAT, Sort.BOOL, Sort.STR)
 # Those that are not `rule::name(operands)`. `{0}` is an operand, `{all}` all of them.
@@ -41,12 +41,16 @@ def lower_rule(operator: Operator) -> RuleFunction | None:
     rule = structure.rule if structure else operator.rule
     if rule is None or signature is None:
         return None
-    emitter = _Emitter(
-        Variables(structure.inputs if structure else operator.schema.arguments)
+    lines = rule_lines(
+        rule, structure.inputs if structure else operator.schema.arguments
     )
-    lines = [line for helper in rule.helpers for line in emitter.helper(helper)]
-    lines += emitter.function_body(rule.body)
     return RuleFunction(signature, cpp_literal(str(operator.name)), lines)
+
+
+def rule_lines(rule: tree.ShapeRule, inputs: Iterable[Argument]) -> list[str]:
+    emitter = _Emitter(Variables(inputs))
+    lines = [line for helper in rule.helpers for line in emitter.helper(helper)]
+    return [*lines, *emitter.function_body(rule.body)]
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:
@@ -93,7 +97,7 @@ class _Emitter:
                 for local in _assignments([statement]):
                     if local not in self._declared and not local.serial:
                         self._declared.add(local)
-                        start = "at::kCPU" if local.type == tree.DEVICE else ""
+                        start = "rule::cpu()" if local.type == tree.DEVICE else ""
                         yield f"{in_rule(local.type)} {self._name(local)}{{{start}}};"
             yield from self._statement(statement)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from opsmith.lower import types
-from opsmith.model import Kernel, Operator
+from opsmith.model import Abi, Kernel, Operator
 from opsmith.model.shape_rule import OUTPUT
 from opsmith.schema import TENSOR, Argument, Schema
 from opsmith.schema.forms import with_parameters
@@ -23,6 +23,10 @@ class Signature:
     @property
     def parameter_types(self) -> str:
         return re.sub(r" [A-Za-z_]\w*(?=,|$)", "", self.parameters)
+
+    @property
+    def type(self) -> str:
+        return f"{self.returns}({self.parameter_types})"
 
 
 @cache
@@ -48,11 +52,11 @@ class Variables(Namer):
         return self.fresh(_variable(wanted))
 
 
-def declare(arguments: Iterable[Argument], *, symbolic: bool = True) -> str:
+def declare(arguments: Iterable[Argument], abi: Abi, *, symbolic: bool = True) -> str:
     arguments = tuple(arguments)
     names = Variables(arguments).of
     seen = {a.name: a.type if symbolic else types.concrete(a.type) for a in arguments}
-    return ", ".join(f"{types.cpp_parameter(seen[n])} {names[n]}" for n in seen)
+    return ", ".join(f"{types.cpp_parameter(seen[n], abi)} {names[n]}" for n in seen)
 
 
 def pass_on(
@@ -69,22 +73,21 @@ def pass_on(
     ]
 
 
-def _returns(schema: Schema) -> str:
-    return types.cpp_returns(tuple(result.type for result in schema.returns))
+def returns(schema: Schema, abi: Abi) -> str:
+    return types.cpp_returns(tuple(result.type for result in schema.returns), abi)
 
 
-def of_operator(schema: Schema) -> Signature:
+def of_operator(schema: Schema, abi: Abi) -> Signature:
     """The dispatcher's own, which the typed API and every wrapper have."""
     name = cpp_function(schema.name)
-    return Signature(_returns(schema), name, declare(schema.arguments))
+    return Signature(returns(schema, abi), name, declare(schema.arguments, abi))
 
 
 def is_symbolic(operator: Operator, kernel: Kernel) -> bool:
     """Whether an unstructured kernel takes `SymInt` as it is."""
-    return "_symint" in kernel.name or any(
-        other.key.sees_symbolic_sizes and other.name == kernel.name
-        for other in operator.kernels
-    )
+    same = (other for other in operator.kernels if other.name == kernel.name)
+    is_asked_for = bool(kernel.headers) or "_symint" in kernel.name
+    return is_asked_for or any(other.key.sees_symbolic_sizes for other in same)
 
 
 def kernel_namespace(kernel: Kernel, namespace: str) -> str:
@@ -92,22 +95,17 @@ def kernel_namespace(kernel: Kernel, namespace: str) -> str:
     return f"{kernel.name.rpartition('::')[0] or namespace}::native"
 
 
-def kernel_reference(kernel: Kernel) -> str:
-    """From inside the operator's namespace."""
-    outer, _, name = kernel.name.rpartition("::")
-    return f"::{outer}::native::{name}" if outer else f"native::{name}"
-
-
 def of_kernel(operator: Operator, kernel: Kernel) -> Signature:
-    schema, structure = operator.schema, operator.owned_structure
+    schema, structure, abi = operator.schema, operator.owned_structure, operator.abi
     name = kernel.name.rpartition("::")[2]
     if structure is None or kernel not in structure.kernels:
-        parameters = declare(schema.arguments, symbolic=is_symbolic(operator, kernel))
-        return Signature(_returns(schema), name, parameters)
+        symbolic = is_symbolic(operator, kernel)
+        parameters = declare(schema.arguments, abi, symbolic=symbolic)
+        return Signature(returns(schema, abi), name, parameters)
     inputs = with_parameters(structure.inputs, structure.quantized)
     namer = Variables(inputs)
     outputs = (Argument(namer.fresh(out), TENSOR) for out in structure.output_names)
-    return Signature("void", name, declare((*inputs, *outputs), symbolic=False))
+    return Signature("void", name, declare((*inputs, *outputs), abi, symbolic=False))
 
 
 def of_meta(operator: Operator) -> Signature | None:
@@ -119,5 +117,6 @@ def of_meta(operator: Operator) -> Signature | None:
     else:
         return None
     specs = [types.in_rule(output) for output in outputs]
-    returns = f"std::tuple<{', '.join(specs)}>" if len(specs) > 1 else "".join(specs)
-    return Signature(returns or "void", cpp_function(operator.name), declare(inputs))
+    result = f"std::tuple<{', '.join(specs)}>" if len(specs) > 1 else "".join(specs)
+    name = cpp_function(operator.name)
+    return Signature(result or "void", name, declare(inputs, operator.abi))

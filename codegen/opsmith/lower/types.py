@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+from opsmith.model import Abi
 from opsmith.model.shape_rule import Sort, ValueType
 from opsmith.schema import (
     BaseType,
@@ -22,7 +23,7 @@ class Row:
     cpp: str
     """The C++ type that owns a value."""
     python: str
-    """The annotation of a returned value."""
+    """The annotation of a returned value. A class is in the schema's words."""
     python_also: str = ""
     """What else an argument may be."""
     cpp_parameter: str = ""
@@ -32,6 +33,8 @@ class Row:
     cpp_optional_list: str = ""
     concrete: str = ""
     """The type that a kernel gets in place of a symbolic one."""
+    stable: str = ""
+    """The C++ type under the stable ABI, if that has one."""
 
 
 ROWS = {
@@ -40,12 +43,14 @@ ROWS = {
         "Tensor",
         cpp_parameter="const at::Tensor&",
         cpp_list="at::TensorList",
+        stable="torch::stable::Tensor",
     ),
     "int": Row(
         "int64_t",
         "int",
         cpp_list="at::IntArrayRef",
         cpp_optional_list="at::OptionalIntArrayRef",
+        stable="int64_t",
     ),
     "SymInt": Row(
         "c10::SymInt",
@@ -55,23 +60,31 @@ ROWS = {
         cpp_optional_list="at::OptionalSymIntArrayRef",
         concrete="int",
     ),
-    "float": Row("double", "float", cpp_list="at::ArrayRef<double>"),
-    "bool": Row("bool", "bool"),
+    "float": Row("double", "float", cpp_list="at::ArrayRef<double>", stable="double"),
+    "bool": Row("bool", "bool", stable="bool"),
     "SymBool": Row("c10::SymBool", "bool", "torch.SymBool", concrete="bool"),
     "complex": Row("c10::complex<double>", "complex"),
-    "str": Row("std::string", "str", cpp_parameter="std::string_view"),
+    "str": Row(
+        "std::string", "str", cpp_parameter="std::string_view", stable="std::string"
+    ),
     "Scalar": Row(
         "at::Scalar",
         "bool | int | float | complex",
         cpp_parameter="const at::Scalar&",
         cpp_list="at::ArrayRef<at::Scalar>",
     ),
-    "ScalarType": Row("at::ScalarType", "torch.dtype"),
-    "Layout": Row("at::Layout", "torch.layout"),
-    "MemoryFormat": Row("at::MemoryFormat", "torch.memory_format"),
+    "ScalarType": Row(
+        "at::ScalarType", "torch.dtype", stable="torch::headeronly::ScalarType"
+    ),
+    "Layout": Row("at::Layout", "torch.layout", stable="torch::headeronly::Layout"),
+    "MemoryFormat": Row(
+        "at::MemoryFormat",
+        "torch.memory_format",
+        stable="torch::headeronly::MemoryFormat",
+    ),
     "QScheme": Row("at::QScheme", "torch.qscheme"),
-    "Device": Row("at::Device", "torch.device", "str"),
-    "DeviceIndex": Row("int64_t", "int"),
+    "Device": Row("at::Device", "torch.device", "str", stable="torch::stable::Device"),
+    "DeviceIndex": Row("int64_t", "int", stable="int64_t"),
     "Generator": Row("at::Generator", "torch.Generator"),
     "Storage": Row("at::Storage", "torch.UntypedStorage"),
     "Stream": Row("at::Stream", "torch.Stream"),
@@ -87,11 +100,24 @@ def _row(type: BaseType | ClassType) -> Row:
     if isinstance(type, BaseType):
         return ROWS[type.name]
     pointer = f"c10::intrusive_ptr<{cpp_class(type)}>"
-    return Row(pointer, "torch.ScriptObject", cpp_parameter=f"const {pointer}&")
+    return Row(pointer, str(type), cpp_parameter=f"const {pointer}&")
+
+
+def _stable_value(type: Type) -> str:
+    match type:
+        case OptionalType(element):
+            return f"std::optional<{_stable_value(element)}>"
+        case ListType(element):
+            return f"std::vector<{_stable_value(element)}>"
+        case TupleType(elements):
+            return f"std::tuple<{', '.join(map(_stable_value, elements))}>"
+    return _row(type).stable
 
 
 @cache
-def cpp_value(type: Type) -> str:
+def cpp_value(type: Type, abi: Abi = Abi.ATEN) -> str:
+    if abi is Abi.STABLE:
+        return _stable_value(type)
     match type:
         case OptionalType(element):
             return f"std::optional<{cpp_value(element)}>"
@@ -107,11 +133,14 @@ def cpp_value(type: Type) -> str:
 
 
 @cache
-def cpp_parameter(type: Type) -> str:
+def cpp_parameter(type: Type, abi: Abi = Abi.ATEN) -> str:
     """As ATen passes it, except that a tensor that is written to is `const` too.
 
     A tensor is a handle, and torch cannot box every signature that has a `Tensor&`.
     """
+    if abi is Abi.STABLE:
+        is_small = str(required(type)) in ROWS.keys() - {"Tensor", "str"}
+        return _stable_value(type) if is_small else f"const {_stable_value(type)}&"
     match type:
         case BaseType() | ClassType():
             return _row(type).cpp_parameter or _row(type).cpp
@@ -131,10 +160,10 @@ def cpp_parameter(type: Type) -> str:
     return f"const {cpp_value(type)}&"
 
 
-def cpp_returns(types: tuple[Type, ...]) -> str:
+def cpp_returns(types: tuple[Type, ...], abi: Abi) -> str:
     if len(types) == 1 and not isinstance(types[0], TupleType):
-        return cpp_value(types[0])
-    return cpp_value(TupleType(types)) if types else "void"
+        return cpp_value(types[0], abi)
+    return cpp_value(TupleType(types), abi) if types else "void"
 
 
 @cache
@@ -191,12 +220,12 @@ _SORTS = {
     Sort.FLOAT: "rule::Float",
     Sort.BOOL: "rule::Bool",
     Sort.STR: "rule::Str",
-    Sort.TENSOR: "at::Tensor",
-    Sort.DTYPE: "at::ScalarType",
-    Sort.DEVICE: "at::Device",
-    Sort.MEMORY_FORMAT: "at::MemoryFormat",
+    Sort.TENSOR: "opsmith::Tensor",
+    Sort.DTYPE: "opsmith::ScalarType",
+    Sort.DEVICE: "opsmith::Device",
+    Sort.MEMORY_FORMAT: "opsmith::MemoryFormat",
     Sort.OUTPUT: "opsmith::TensorSpec",
-    Sort.CONTEXT: "at::Tensor",
+    Sort.CONTEXT: "opsmith::Tensor",
     Sort.NONE: "void",
 }
 

@@ -66,7 +66,7 @@ def compile_rule(
             help = "end with `return`, as in `return torch.empty_like(self)`"
             raise META_RETURN.mistake(span, message, help)
         helpers = tuple(compilation.helpers.values())
-        return ShapeRule(helpers, body, outputs)
+        return ShapeRule(helpers, body, outputs, compilation.has_dynamic_sizes)
     return None
 
 

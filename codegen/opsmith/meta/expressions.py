@@ -408,6 +408,7 @@ def _fake_context(scope: Scope, node: ast.Call) -> Expression:
     if scope.compilation.fake_tensor is None:
         help = "it needs `structured: False`, and a `Tensor` argument"
         raise scope.block.unsupported(node, "a size that depends on data", help)
+    scope.compilation.has_dynamic_sizes = True
     return apply(CONTEXT, "copy", scope.compilation.fake_tensor)
 
 

@@ -38,6 +38,7 @@ class Compilation:
     functions: Mapping[str, Builtin]
     fake_tensor: Expression | None = None
     """Where sizes that depend on data come from, in a rule that may have them."""
+    has_dynamic_sizes: bool = False
     helpers: dict[tuple[str, tuple[ValueType, ...]], Function] = field(
         default_factory=dict
     )

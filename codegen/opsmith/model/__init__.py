@@ -2,16 +2,19 @@
 
 from opsmith.model.dispatch import DISPATCH_KEYS, DispatchKey, Kernel, Role
 from opsmith.model.library import (
+    Abi,
     Derivation,
     Form,
     Library,
     Operator,
     Quantizer,
+    ScriptClass,
     Structure,
 )
 
 __all__ = [
     "DISPATCH_KEYS",
+    "Abi",
     "Derivation",
     "DispatchKey",
     "Form",
@@ -20,5 +23,6 @@ __all__ = [
     "Operator",
     "Quantizer",
     "Role",
+    "ScriptClass",
     "Structure",
 ]

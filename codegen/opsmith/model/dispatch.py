@@ -108,3 +108,7 @@ class Kernel:
     name: str
     span: Span
     is_generated: bool = False
+    when: str = ""
+    """A preprocessor condition, beside that of its operator."""
+    headers: tuple[str, ...] = ()
+    """Given, they declare it, with a signature of its own."""

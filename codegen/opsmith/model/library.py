@@ -1,13 +1,21 @@
 """A library and its operators."""
 
 import enum
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from opsmith.diagnostics import Span, Text
 from opsmith.model.dispatch import DISPATCH_KEYS, DispatchKey, Kernel, Role
 from opsmith.model.shape_rule import Formula, ShapeRule
-from opsmith.schema import Argument, Name, Schema
+from opsmith.schema import Argument, ClassType, Name, Schema
+
+
+class Abi(enum.StrEnum):
+    """The interface of libtorch that C++ is written against."""
+
+    ATEN = "aten"
+    STABLE = "stable"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +41,7 @@ class Structure:
     quantized: tuple[str, ...]
     quantizer: Quantizer | None
     formula: Formula | None = None
+    when: str = ""
 
 
 class Form(enum.Enum):
@@ -78,6 +87,13 @@ class Operator:
     backward_raises: bool = True
     doc: str = ""
     deprecated: str = ""
+    when: str = ""
+    """The preprocessor condition under which it exists."""
+    is_adopted: bool = False
+    """Whether the library has C++ for it that does not follow our signatures."""
+    abi: Abi = Abi.ATEN
+    places: Mapping[str, Span] = field(default_factory=dict, compare=False)
+    """Where each key of its entry stands."""
 
     @property
     def name(self) -> Name:
@@ -169,11 +185,29 @@ def as_plain(kernels: tuple[Kernel, ...]) -> tuple[Kernel, ...]:
 
 
 @dataclass(frozen=True)
+class ScriptClass:
+    """A TorchBind class that holds its fields and does nothing else."""
+
+    type: ClassType
+    fields: tuple[Argument, ...]
+    text: Text
+    rule: ShapeRule | None
+    doc: str
+
+
+@dataclass(frozen=True)
 class Library:
     namespace: str
     operators: tuple[Operator, ...]
     """In the order of registration, which is the order that overloads are tried in."""
+    classes: tuple[ScriptClass, ...] = ()
 
     @cached_property
     def by_name(self) -> dict[Name, Operator]:
         return {operator.name: operator for operator in self.operators}
+
+    @cached_property
+    def has_cuda_kernels(self) -> bool:
+        """Whether any is handwritten."""
+        kernels = (k for operator in self.operators for k in operator.declared_kernels)
+        return any(k.key.device == "CUDA" and not k.is_generated for k in kernels)

@@ -170,6 +170,7 @@ class ShapeRule:
     """Each comes after the ones that it calls."""
     body: tuple[Statement, ...]
     outputs: tuple[ValueType, ...]
+    has_dynamic_sizes: bool = False
 
 
 @dataclass(frozen=True, slots=True)

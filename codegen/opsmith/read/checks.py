@@ -40,7 +40,8 @@ _PYTHON_RESERVED = frozenset(
     {"torch", "builtins", "overload", "deprecated", "Sequence", "Tensor", "_C"}
     | {"TensorMethods", "NotImplemented", "__all__", "__init__", "__getattr__"}
     | {"_Overloads", "_is_dynamo_compiling", "_ops", "_overloads", "_methods"}
-    | {"_fakes", "_inductor"}
+    | {"_fakes", "_inductor", "_library", "_classes", "_script_class", "_meta"}
+    | {"_rule", "_forms", "_dispatch"}
 )
 _CPP_NAMESPACES = ("at", "c10", "opsmith", "std", "torch")
 
@@ -52,6 +53,7 @@ def check_library(library: Library, report: Report) -> None:
         with report:
             _check_operator(operator)
     _check_names(library, report)
+    _check_class_names(library, report)
 
 
 def _check_operator(operator: Operator) -> None:
@@ -102,8 +104,11 @@ def _check_names(library: Library, report: Report) -> None:
     def collide(operator: Operator, message: str) -> None:
         report.add(NAME_COLLISION.at(operator.name_span, message, "rename it"))
 
+    named_in_cpp = (o for o in operators if not o.is_adopted or o.structure or o.rule)
     for first, second in _clashes(
-        operators, lambda o: (o.name.namespace, cpp_function(o.name)), lambda o: o.name
+        named_in_cpp,
+        lambda o: (o.name.namespace, cpp_function(o.name)),
+        lambda o: o.name,
     ):
         spelt = cpp_function(second.name)
         collide(second, f"this and `{first.name.local}` are both `{spelt}` in C++")
@@ -129,3 +134,14 @@ def _check_names(library: Library, report: Report) -> None:
             collide(operator, f"the generated Python needs the name `{word}`")
         if name.name in modules and not operator.python_module:
             collide(operator, f"`{name.name}` is also a `python_module`")
+
+
+def _check_class_names(library: Library, report: Report) -> None:
+    taken = {python_name(operator.name.name) for operator in library.operators}
+    taken |= {operator.python_module for operator in library.operators}
+    for declared in library.classes:
+        name = declared.type.name
+        if name in taken or name in _PYTHON_RESERVED:
+            message = f"the Python package already has a `{name}`"
+            report.add(NAME_COLLISION.at(declared.text.span, message, "rename one"))
+        taken.add(name)

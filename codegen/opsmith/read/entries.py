@@ -5,6 +5,7 @@ from typing import Any
 
 from opsmith.diagnostics import Report, Rule, Severity, Span, Text, did_you_mean
 from opsmith.model import DISPATCH_KEYS, Kernel
+from opsmith.read.kernels import declared_in
 from opsmith.read.keys import KEYS, PYTORCH_ONLY_KEYS
 from opsmith.read.tree import Pairs
 from opsmith.read.values import BAD_VALUE
@@ -23,6 +24,8 @@ IGNORED_KEY = Rule(
     "- func: f(Tensor self) -> Tensor\n  manual_cpp_binding: True",
     Severity.WARNING,
 )
+
+_FIRST_KEYS = ("func", "def", "class")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Entry:
     device_check: str = "ExactSame"
     category_override: str = ""
     autograd: str = "raise"
+    when: str = ""
+    include: tuple[str, ...] = ()
     doc: str = ""
     deprecated: str = ""
 
@@ -79,11 +84,11 @@ class EntryReader:
                 with report:
                     read[name] = KEYS[name].read(value, report)
             elif name not in PYTORCH_ONLY_KEYS:
-                help = did_you_mean(name, [*KEYS, "def"])
+                help = did_you_mean(name, [*KEYS, "def", "class"])
                 if name in DISPATCH_KEYS:
                     help = "indent it under `dispatch:`"
                 report.add(UNKNOWN_KEY.at(key.span, f"unknown key `{name}`", help))
-                is_misspelt |= "mean `func`" in help or "mean `def`" in help
+                is_misspelt |= any(f"mean `{first}`" in help for first in _FIRST_KEYS)
             elif name not in self._already_ignored:
                 self._already_ignored.add(name)
                 message = f"`{name}` has no effect outside PyTorch"
@@ -92,5 +97,10 @@ class EntryReader:
         if "func" not in places and not is_misspelt:
             help = "start it with `- func: name(Tensor self) -> Tensor`"
             report.add(BAD_VALUE.at(node.span, "this entry has no `func`", help))
+        if "dispatch" in read:
+            headers = read.get("include", ())
+            read["dispatch"] = tuple(
+                declared_in(kernel, headers, report) for kernel in read["dispatch"]
+            )
         schema = parse_schema(read["func"], report) if "func" in read else None
         return Entry(schema, places=places, **read) if schema else None

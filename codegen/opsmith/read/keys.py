@@ -7,20 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from opsmith.diagnostics import Report, Rule, Severity, Text, did_you_mean
-from opsmith.model import DISPATCH_KEYS, Kernel
-from opsmith.read import values
+from opsmith.model import DISPATCH_KEYS
+from opsmith.read import preprocessor, values
+from opsmith.read.kernels import read_dispatch
 from opsmith.read.tree import Node, Pairs
 from opsmith.read.values import BAD_VALUE
 from opsmith.schema.names import is_cpp_identifier, is_identifier
 
-BAD_DISPATCH = Rule(
-    "bad-dispatch",
-    """A `dispatch` table cannot be registered.
-
-    Each line maps dispatch keys to the name of a C++ function. A key appears once,
-    and an operator has at most one kernel for all backends.""",
-    "- func: f(Tensor self) -> Tensor\n  dispatch: {Cpu: f_cpu}",
-)
 UNKNOWN_TAG = Rule(
     "unknown-tag",
     """A tag is none that opsmith knows torch to have.
@@ -44,40 +37,6 @@ PYTORCH_ONLY_KEYS = (
     "use_const_ref_for_mutable_tensors",
 )
 _VARIANTS = ("function", "method")
-_FOR_ALL_BACKENDS = (
-    "CompositeImplicitAutograd",
-    "CompositeExplicitAutograd",
-    "CompositeExplicitAutogradNonFunctional",
-)
-
-
-def _dispatch(node: Node, report: Report) -> tuple[Kernel, ...]:
-    kernels: dict[str, Kernel] = {}
-    for keys, value in values.pairs(node, "CPU: my_kernel"):
-        for key in values.words(keys):
-            with report:
-                name = values.text(value)
-                if not all(map(is_cpp_identifier, name.value.split("::"))):
-                    message = f"`{name.value}` cannot be the name of a C++ function"
-                    help = "use letters, digits and `_`, and no C++ keyword"
-                    raise BAD_DISPATCH.mistake(name.span, message, help)
-                _check_key(key, kernels)
-                kernel = Kernel(DISPATCH_KEYS[key.value], name.value, name.span)
-                kernels[key.value] = kernel
-    return tuple(kernels.values())
-
-
-def _check_key(key: Text, earlier: dict[str, Kernel]) -> None:
-    if key.value not in DISPATCH_KEYS:
-        usual = "the usual ones are CPU, CUDA, QuantizedCPU, QuantizedCUDA and Meta"
-        help = did_you_mean(key.value, DISPATCH_KEYS, usual)
-        raise BAD_DISPATCH.mistake(
-            key.span, f"unknown dispatch key `{key.value}`", help
-        )
-    for rival in _FOR_ALL_BACKENDS if key.value in _FOR_ALL_BACKENDS else [key.value]:
-        if rival in earlier:
-            message = f"`{rival}` already has the kernel `{earlier[rival].name}`"
-            raise BAD_DISPATCH.mistake(key.span, message, "keep one of the two")
 
 
 def _tags(node: Node, report: Report) -> tuple[str, ...]:
@@ -136,6 +95,13 @@ class Key:
 _FAKE = r"\.?[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*"
 _TEXT: JsonSchema = {"type": "string"}
 _WORDS: JsonSchema = {"type": ["string", "array"], "items": _TEXT}
+_KERNEL: JsonSchema = {"$ref": "#/definitions/kernel"}
+KERNEL_SCHEMA: JsonSchema = {
+    "type": ["string", "object"],
+    "properties": {"kernel": _TEXT, "when": _TEXT, "include": _WORDS},
+    "required": ["kernel"],
+    "additionalProperties": False,
+}
 
 
 def _text(description: str) -> Key:
@@ -167,11 +133,11 @@ def _some_of(choices: Iterable[str]) -> JsonSchema:
 KEYS: dict[str, Key] = {
     "func": _text("The schema: `name.overload(Tensor self, *, int n=1) -> Tensor`."),
     "dispatch": Key(
-        _dispatch,
+        read_dispatch,
         {
             "type": "object",
-            "properties": dict.fromkeys(DISPATCH_KEYS, _TEXT),
-            "patternProperties": {",": _TEXT},
+            "properties": dict.fromkeys(DISPATCH_KEYS, _KERNEL),
+            "patternProperties": {",": _KERNEL},
             "additionalProperties": False,
         },
         "The C++ kernel for each dispatch key.",
@@ -229,6 +195,16 @@ KEYS: dict[str, Key] = {
         "an autograd mode",
         ["raise", "none"],
         "`raise`: a backward fails and names the operator. `none`: register nothing.",
+    ),
+    "when": Key(
+        lambda node, _: preprocessor.condition(node),
+        _TEXT,
+        "A preprocessor condition under which the entry exists.",
+    ),
+    "include": Key(
+        lambda node, _: preprocessor.headers(node),
+        _WORDS,
+        "Headers that already declare the kernels, which keep their own signatures.",
     ),
     "doc": Key(_prose, _TEXT, "The docstring, and the text of the reference page."),
     "deprecated": Key(_prose, _TEXT, "Why the operator is on its way out."),

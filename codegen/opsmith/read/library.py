@@ -7,8 +7,9 @@ from opsmith.diagnostics import Report, Rule, Source, Span, Text, did_you_mean
 from opsmith.meta import Definitions
 from opsmith.model import DISPATCH_KEYS, Kernel, Library, Operator, Structure
 from opsmith.model.shape_rule import ShapeRule
-from opsmith.read import autogen, fakes, structures, tree, values
+from opsmith.read import autogen, fakes, preprocessor, structures, tree, values
 from opsmith.read.checks import check_library
+from opsmith.read.classes import read_class
 from opsmith.read.entries import Entry, EntryReader
 from opsmith.read.pointwise import read_pointwise
 from opsmith.read.structures import BAD_QUANTIZATION, BAD_STRUCTURED
@@ -19,8 +20,9 @@ BAD_FILE = Rule(
     "bad-file",
     """A file is not a list of entries.
 
-    Each entry starts with `- func:` or `- def:`. A library without operators is
-    written `[]`, so that a file emptied by accident does not remove them all.""",
+    Each entry starts with `- func:`, `- def:` or `- class:`. A library without
+    operators is written `[]`, so that a file emptied by accident does not remove them
+    all.""",
     "func: f(Tensor self) -> Tensor",
 )
 
@@ -31,11 +33,14 @@ def read_library(sources: Sequence[Source], namespace: str, report: Report) -> L
     """Every mistake goes to the report; the library is whole only if there is none."""
     reader, definitions = EntryReader(report), Definitions()
     entries: list[Entry] = []
+    class_nodes: list[tree.Pairs] = []
     unreadable: set[str] = set()
     for source in sources:
         for node in _entry_nodes(source, report):
             if "def" in node.by_key:
                 _define(node, definitions, report)
+            elif "class" in node.by_key:
+                class_nodes.append(node)
             elif entry := reader.read(node):
                 entries.append(_in_namespace(entry, namespace))
             elif isinstance(func := node.by_key.get("func", (None, None))[1], Text):
@@ -55,7 +60,10 @@ def read_library(sources: Sequence[Source], namespace: str, report: Report) -> L
             rule = fakes.read_checking_rule(entry, definitions, report)
             fakes.check_one_fake(entry)
         operators += _operators(entry, structure, rule, report)
-    library = Library(namespace, autogen.without_twins(operators))
+    classes = (read_class(node, namespace, definitions, report) for node in class_nodes)
+    library = Library(
+        namespace, autogen.without_twins(operators), tuple(filter(None, classes))
+    )
     check_library(library, report)
     return library
 
@@ -97,8 +105,10 @@ def _structure(
     entry: Entry, definitions: Definitions, report: Report
 ) -> Structure | None:
     if entry.pointwise:
-        return read_pointwise(entry, entry.pointwise, definitions, report)
-    return structures.read_structure(entry, definitions, report)
+        structure = read_pointwise(entry, entry.pointwise, definitions, report)
+    else:
+        structure = structures.read_structure(entry, definitions, report)
+    return replace(structure, when=entry.when) if structure else None
 
 
 def _delegate(
@@ -132,6 +142,7 @@ def _operators(
     schema = entry.schema
     is_method = "method" in entry.variants and not schema.name.name.startswith("_")
     has_tensors = any(argument.holds_tensors for argument in schema.arguments)
+    kernels = entry.dispatch + (structure.kernels if structure else ())
     operator = Operator(
         schema,
         entry.func,
@@ -149,6 +160,9 @@ def _operators(
         backward_raises=entry.autograd == "raise",
         doc=entry.doc,
         deprecated=entry.deprecated,
+        when=preprocessor.both(entry.when, structure.when if structure else ""),
+        is_adopted="include" in entry.places or any(k.headers for k in kernels),
+        places=entry.places,
     )
     defined = [operator]
     needs_structure = entry.structured_delegate or entry.quantized
@@ -172,4 +186,4 @@ def _own_kernels(entry: Entry) -> tuple[Kernel, ...]:
     # As in PyTorch, an entry without a table is a composite named after itself.
     name = entry.schema.name.name + "_out" * (entry.schema.kind is Kind.OUT)
     key = DISPATCH_KEYS["CompositeImplicitAutograd"]
-    return (Kernel(key, cpp_name(name), entry.func.span),)
+    return (Kernel(key, cpp_name(name), entry.func.span, headers=entry.include),)

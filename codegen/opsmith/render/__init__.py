@@ -1,7 +1,7 @@
 """Fills in the templates, and adds the support code that their output uses."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -9,7 +9,7 @@ import jinja2
 
 import opsmith
 from opsmith.diagnostics import Failure
-from opsmith.lower.files import File
+from opsmith.lower.files import File, Output
 from opsmith.render.wrapping import wrap_cpp, wrap_python
 
 _TEMPLATES = Path(opsmith.__file__).parent / "templates"
@@ -17,14 +17,22 @@ _WRAPPERS = {".h": wrap_cpp, ".cpp": wrap_cpp, ".py": wrap_python, ".pyi": wrap_
 _SUPPORT_SUFFIXES = (*_WRAPPERS, ".cmake")
 
 
-def render(files: Iterable[File]) -> dict[str, str]:
+def render(output: Output) -> dict[str, str]:
     """The text of every output file, by its path in the output folder."""
-    texts = _support() | {file.path: render_one(file) for file in files}
+    modules = _support("python")
+    texts = {
+        f"python/{name}.py": modules[f"{name}.py"] for name in output.python_support
+    }
+    for folder in output.cpp_support:
+        texts |= _support(folder)
+    copied = sorted(texts)
+    texts |= {file.path: render_one(file, copied) for file in output.files}
     return {path: _with_banner(path, text) for path, text in texts.items()}
 
 
-def render_one(file: File) -> str:
-    text = _environment().get_template(file.template).render(file.values)
+def render_one(file: File, support_files: Sequence[str] = ()) -> str:
+    template = _environment().get_template(file.template)
+    text = template.render(file.values, support_files=support_files)
     text = _WRAPPERS.get(PurePosixPath(file.path).suffix, str)(text)
     return f"{text}\n{file.appendix}" if file.appendix else text
 
@@ -39,14 +47,12 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.globals["support_files"] = sorted(_support())
-    environment.globals["fullmatch"] = re.fullmatch
+    environment.tests["matching"] = lambda text, pattern: re.fullmatch(pattern, text)
     return environment
 
 
-@cache
-def _support() -> dict[str, str]:
-    folder = _TEMPLATES / "support"
+def _support(group: str) -> dict[str, str]:
+    folder = _TEMPLATES / "support" / group
     if not folder.is_dir():
         help = "install it from a checkout that has symbolic links"
         raise Failure("this copy of opsmith has no templates", help)

@@ -69,15 +69,18 @@ _OTHER_LANGUAGES = {
 _MAX_TYPE_DEPTH = 16
 _MAX_LIST_SIZE = 1024
 _FORM = "a schema reads `name(Type name, ...) -> Type`"
+_CLASS_FORM = "a class reads `Name(Type field, ...)`"
 
 _Annotated = tuple[Type, Alias | None, Alias | None]
 
 
-def parse_schema(text: Text, report: Report) -> Schema | None:
+def parse_schema(
+    text: Text, report: Report, *, has_returns: bool = True
+) -> Schema | None:
     """The schema, or None if mistakes in it were added to the report."""
     errors = report.error_count
     with report:
-        schema = _Parser(text, report).schema()
+        schema = _Parser(text, report).schema(has_returns)
         if report.error_count == errors:
             return schema
     return None
@@ -111,14 +114,17 @@ class _Parser:
         self._tokens = Tokens(text)
         self._report = report
 
-    def schema(self) -> Schema:
+    def schema(self, has_returns: bool) -> Schema:
         tokens = self._tokens
         name = _name(tokens)
-        tokens.expect("(", _FORM)
+        tokens.expect("(", _FORM if has_returns else _CLASS_FORM)
         arguments = self._arguments()
-        tokens.expect("->", "add `-> Tensor`, or `-> ()` if it returns nothing")
-        returns = self._returns()
-        tokens.expect_end("several returns go in parentheses")
+        returns: tuple[Argument, ...] = ()
+        if has_returns:
+            tokens.expect("->", "add `-> Tensor`, or `-> ()` if it returns nothing")
+            returns = self._returns()
+        help = "several returns go in parentheses" if has_returns else _CLASS_FORM
+        tokens.expect_end(help)
         self._check_order(arguments)
         return Schema(name, arguments, returns)
 

@@ -2,7 +2,8 @@
 // Turns an operator's arguments into its kernel's. For generated code.
 #pragma once
 
-#include "opsmith/call.h"
+#include "opsmith/codes.h"
+#include "opsmith/lists.h"
 
 namespace opsmith {
 
@@ -21,29 +22,6 @@ template <class Optional>
   requires requires(Optional value) { value.has_value(); }
 auto concrete(const Optional& value) -> std::optional<decltype(concrete(*value))> {
   return value.has_value() ? std::optional(concrete(*value)) : std::nullopt;
-}
-
-enum class Empty { kRefused, kAllowed };
-
-// A list of fixed size, of which the caller may have given one item for all.
-template <class T>
-c10::SmallVector<T, 4> full_length(const Call& call, const char* name,
-                                   c10::ArrayRef<T> items, size_t size, Empty empty) {
-  if (items.size() == 1) {
-    return c10::SmallVector<T, 4>(size, items[0]);
-  }
-  TORCH_CHECK(items.size() == size || (items.empty() && empty == Empty::kAllowed),
-              call.op(), ": ", name, " must have 1 or ", size, " items, but has ",
-              items.size());
-  return {items.begin(), items.end()};
-}
-
-template <class Optional>
-  requires requires(Optional value) { value.has_value(); }
-auto full_length(const Call& call, const char* name, const Optional& items, size_t size,
-                 Empty empty) {
-  return items.has_value() ? std::optional(full_length(call, name, *items, size, empty))
-                           : std::nullopt;
 }
 
 // A list that owns its items, as the reference that functions take.
@@ -66,8 +44,5 @@ struct Codes {
 };
 
 Codes split_quantized(const Call& call, const char* name, const at::Tensor& tensor);
-
-void check_plain(const Call& call, const char* name, const at::Tensor& tensor,
-                 double scale, int64_t zero_point);
 
 }  // namespace opsmith

@@ -3,6 +3,8 @@
 // operator costs the bindings no time to compile.
 #pragma once
 
+#include <torch/headeronly/macros/Macros.h>
+
 #include <vector>
 
 namespace opsmith {

@@ -5,7 +5,7 @@
 #include <ATen/core/List.h>
 #include <c10/core/DeviceGuard.h>
 
-#include "opsmith/types.h"
+#include "opsmith/visit.h"
 
 namespace opsmith {
 
@@ -34,37 +34,17 @@ class Call {
   // Refuses a tensor in a kernel's result whose quantizer was never set.
   template <class T>
   T checked(T result) const {
-    for_each_tensor(result, [&](const at::Tensor& t) { check_quantizer_set(t); });
+    visit_tensors(result, [&](const at::Tensor& t) { check_quantizer_set(t); });
     return result;
   }
   void check_quantizer_set(const at::Tensor& output) const;
 
  private:
-  template <class T, class Visit>
-  static void for_each_tensor(const T& value, const Visit& visit) {
-    if constexpr (std::is_same_v<T, at::Tensor>) {
-      if (value.defined()) {
-        visit(value);
-      }
-    } else if constexpr (requires { value.has_value(); }) {
-      if (value.has_value()) {
-        for_each_tensor(*value, visit);
-      }
-    } else if constexpr (requires { value.begin(); }) {
-      for (const typename T::value_type& item : value) {
-        for_each_tensor(item, visit);
-      }
-    } else if constexpr (requires { std::tuple_size<T>::value; }) {
-      std::apply([&](const auto&... items) { (for_each_tensor(items, visit), ...); },
-                 value);
-    }
-  }
-
   void collect() {}
 
   template <class T, class... Rest>
   void collect(const char* name, const T& value, const Rest&... rest) {
-    for_each_tensor(value, [&](const at::Tensor& tensor) {
+    visit_tensors(value, [&](const at::Tensor& tensor) {
       tensors_.push_back({name, tensor.unsafeGetTensorImpl()});
     });
     collect(rest...);

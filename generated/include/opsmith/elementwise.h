@@ -2,10 +2,9 @@
 // For elementwise kernels: runs a function of contiguous runs over whole tensors.
 #pragma once
 
-#include <ATen/Parallel.h>
-#include <ATen/core/Tensor.h>
-
+#include "opsmith/parallel.h"
 #include "opsmith/strided.h"
+#include "opsmith/types.h"
 
 namespace opsmith {
 
@@ -14,27 +13,27 @@ constexpr int64_t kGrain = 1 << 16;
 
 // Calls `function.operator()<Code>()`. Wrappers let no other dtype through.
 template <class Function>
-void with_code_type(const at::Tensor& codes, const Function& function) {
+void with_code_type(const Tensor& codes, const Function& function) {
   switch (codes.scalar_type()) {
-    case at::kByte:
+    case ScalarType::Byte:
       return function.template operator()<uint8_t>();
-    case at::kChar:
+    case ScalarType::Char:
       return function.template operator()<int8_t>();
-    case at::kInt:
+    case ScalarType::Int:
       return function.template operator()<int32_t>();
     default:
-      TORCH_CHECK(false, codes.scalar_type(), " does not hold quantized codes");
+      OPSMITH_CHECK(false, codes.scalar_type(), " does not hold quantized codes");
   }
 }
 
-inline Geometry geometry(const at::Tensor& tensor) {
+inline Geometry geometry(const Tensor& tensor) {
   return {{tensor.sizes().data(), tensor.sizes().size()},
           {tensor.strides().data(), tensor.strides().size()}};
 }
 
 // Calls `kernel(inputs..., out, count)`. The inputs broadcast to `out`, which is dense.
 template <class Out, class... In, class Kernel, class... Tensors>
-void for_each_element(const Kernel& kernel, const at::Tensor& out,
+void for_each_element(const Kernel& kernel, const Tensor& out,
                       const Tensors&... inputs) {
   if (out.numel() == 0) {
     return;
@@ -44,7 +43,7 @@ void for_each_element(const Kernel& kernel, const at::Tensor& out,
     kernel(values..., results + first, count);
   };
   const auto loop = [&](const StridedInput<In>&... readers) {
-    at::parallel_for(0, out.numel(), kGrain, [&](int64_t begin, int64_t end) {
+    parallel_for(0, out.numel(), kGrain, [&](int64_t begin, int64_t end) {
       for_each_run(begin, end, run, readers...);
     });
   };

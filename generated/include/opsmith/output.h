@@ -4,23 +4,10 @@
 #pragma once
 
 #include "opsmith/call.h"
+#include "opsmith/destination.h"
 #include "opsmith/quantizers.h"
 
 namespace opsmith {
-
-enum class Write { kOut, kInPlace };
-
-// Whether each output element depends only on the input elements at its own position,
-// so that the kernel may write over an input as it reads.
-enum class Access { kAny, kPointwise };
-
-// A tensor of the caller's that receives an output.
-struct Destination {
-  const char* name;
-  const at::Tensor& tensor;
-  Write write;
-  Access access = Access::kAny;
-};
 
 // The kernel always fills a tensor with the layout that the meta function chose and
 // that no input overlaps. It is the caller's own where possible.
@@ -51,9 +38,6 @@ at::Tensor allocate(const Call& call, const TensorSpec& spec);
 std::optional<at::Tensor> allocate(const Call& call,
                                    const std::optional<TensorSpec>& spec);
 std::vector<at::Tensor> allocate(const Call& call, const TensorSpecs& specs);
-
-// Checks the first output's parameters when it is plain and so gets no quantizer.
-void check_plain_output(const Call& call, const TensorSpec& spec, PerTensor parameters);
 
 void check_distinct(const Call& call, std::initializer_list<std::string_view> names);
 

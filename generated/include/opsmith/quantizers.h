@@ -6,16 +6,11 @@
 
 #include <variant>
 
-#include "opsmith/types.h"
+#include "opsmith/codes.h"
 
 namespace opsmith {
 
 struct SetByKernel {};
-
-struct PerTensor {
-  double scale;
-  int64_t zero_point;
-};
 
 struct PerChannel {
   const at::Tensor& scales;
@@ -32,14 +27,6 @@ using Quantization = std::variant<SetByKernel, PerTensor, PerChannel, Like>;
 // `who` starts each error message. SetByKernel gives the unknown quantizer.
 at::QuantizerPtr make_quantizer(const char* who, const Quantization& quantization,
                                 at::ScalarType dtype, c10::SymIntArrayRef sizes);
-
-// Refuses a scale or zero point that codes of `dtype` cannot have. `owner` is the
-// argument that they belong to, or "" for an output.
-void check_parameters(const char* who, std::string_view owner, PerTensor parameters,
-                      at::ScalarType dtype);
-
-// Whether a plain tensor of this dtype holds the codes of some quantized dtype.
-bool holds_codes(at::ScalarType dtype);
 
 bool has_unknown_quantizer(const at::Tensor& tensor);
 

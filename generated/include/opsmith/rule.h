@@ -4,8 +4,8 @@
 #pragma once
 
 #include "opsmith/rule_numbers.h"
+#include "opsmith/rule_outputs.h"
 #include "opsmith/rule_sequences.h"
-#include "opsmith/rule_tensors.h"
 
 namespace opsmith::rule {
 
@@ -15,9 +15,9 @@ To from_argument(const From& value) {
   if constexpr (requires { value.has_value(); }) {
     return value.has_value() ? To(from_argument<typename To::value_type>(*value))
                              : std::nullopt;
-  } else if constexpr (std::is_same_v<From, at::Scalar>) {
+  } else if constexpr (requires { value.isSymbolic(); }) {
     return value.isSymbolic() ? value.toSymFloat() : Float(value.toDouble());
-  } else if constexpr (requires(To list) { list.pop_back_n(1); }) {
+  } else if constexpr (IsList<To>) {
     To items;
     for (const auto& item : value) {
       items.push_back(from_argument<typename To::value_type>(item));
@@ -31,10 +31,10 @@ To from_argument(const From& value) {
 Str text(const Int& value);
 Str text(const Float& value);
 Str text(const Bool& value);
-Str text(at::MemoryFormat value);
+Str text(MemoryFormat value);
 inline Str text(const Str& value) { return value; }
-inline Str text(at::ScalarType value) { return dtype_name(value); }
-inline Str text(at::Device value) { return value.str(); }
+inline Str text(ScalarType value) { return dtype_name(value); }
+Str text(Device value);
 
 template <class T>
 Str items_text(const List<T>& items) {

@@ -2,14 +2,12 @@
 // Lists and tuples in `meta:` rules. The type checker has told the two apart.
 #pragma once
 
+#include <functional>
 #include <numeric>
 
 #include "opsmith/rule_numbers.h"
 
 namespace opsmith::rule {
-
-template <class T>
-using List = c10::SmallVector<T, c10::kDimVectorStaticSize>;
 
 using Bound = std::optional<Int>;
 
@@ -52,7 +50,7 @@ List<T> slice(const List<T>& items, const Bound& start, const Bound& stop,
 
 template <class T>
 List<T> concatenate(List<T> first, const List<T>& second) {
-  first.append(second.begin(), second.end());
+  first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
@@ -61,7 +59,7 @@ List<T> repeat(const List<T>& items, const Int& times) {
   const size_t length = checked_length(multiply(len(items), rule::max(times, Int(0))));
   List<T> result;
   while (result.size() < length) {
-    result.append(items.begin(), items.end());
+    result.insert(result.end(), items.begin(), items.end());
   }
   return result;
 }
@@ -70,7 +68,7 @@ template <class T>
 List<T> unpack(List<T> items, const Int& count) {
   if (len(items) != count) {
     fail(Error::ValueError,
-         c10::str("expected ", count, " values to unpack, found ", items.size()));
+         str("expected ", count, " values to unpack, found ", items.size()));
   }
   return items;
 }
@@ -78,8 +76,8 @@ List<T> unpack(List<T> items, const Int& count) {
 template <class T>
 List<T> unpack_at_least(List<T> items, const Int& count) {
   if (len(items) < count) {
-    fail(Error::ValueError, c10::str("expected at least ", count,
-                                     " values to unpack, found ", items.size()));
+    fail(Error::ValueError,
+         str("expected at least ", count, " values to unpack, found ", items.size()));
   }
   return items;
 }

@@ -13,17 +13,15 @@
 #include <tuple>
 #include <vector>
 
-#if defined(__GNUC__)
-// A hidden function must be defined in the library that calls it, so a missing kernel
-// fails the link instead of the import.
-#define OPSMITH_HANDWRITTEN __attribute__((visibility("hidden")))
-#define OPSMITH_API __attribute__((visibility("default")))
-#else
-#define OPSMITH_HANDWRITTEN
-#define OPSMITH_API
-#endif
+#include "opsmith/visibility.h"
+
+#define OPSMITH_CHECK TORCH_CHECK
 
 namespace opsmith {
+
+// Each ABI has these names, so code that uses them compiles for both.
+using at::Device, at::Layout, at::MemoryFormat, at::ScalarType, at::Tensor;
+using c10::ArrayRef, c10::SmallVector, c10::str;
 
 // What a meta function says about one output.
 struct TensorSpec {

@@ -14,7 +14,7 @@ opsmith::TensorSpec meta::add(
     const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   try {
     const auto empty_broadcast = [&](
-        const at::Tensor& a_2, const at::Tensor& b_2) -> opsmith::TensorSpec {
+        const opsmith::Tensor& a_2, const opsmith::Tensor& b_2) -> opsmith::TensorSpec {
       rule::check(
           rule::equal(rule::dtype(a_2), rule::dtype(b_2)),
           [&] {
@@ -22,7 +22,7 @@ opsmith::TensorSpec meta::add(
                 "a is ", rule::text(rule::dtype(a_2)), " but b is ", rule::text(rule::dtype(b_2)));
           });
       rule::List<rule::Int> shape = rule::broadcast(rule::shape(a_2), rule::shape(b_2));
-      at::Tensor leader = rule::choose(
+      opsmith::Tensor leader = rule::choose(
           rule::equal(rule::dim(a_2), rule::len(shape)), [&] { return a_2; }, [&] { return b_2; });
       return rule::empty(
           shape, rule::dtype(a_2), rule::device(a_2), rule::suggest_memory_format(leader));
@@ -36,7 +36,7 @@ opsmith::TensorSpec meta::add(
 opsmith::TensorSpec meta::add_Scalar(
     const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
   try {
-    return rule::empty_broadcast(rule::List<at::Tensor>{a});
+    return rule::empty_broadcast(rule::List<opsmith::Tensor>{a});
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::add.Scalar");
   }
@@ -53,7 +53,7 @@ void native::add_Scalar_pointwise_cpu(
   opsmith::pointwise::run<formulas::add_Scalar_formula>(
       "QOPS_ISA",
       {{a, a_scale, a_zero_point}},
-      {at::Scalar(b).toDouble()},
+      {opsmith::pointwise::real(b)},
       {out, scale, zero_point});
 }
 

@@ -12,7 +12,7 @@ opsmith::TensorSpec meta::add_relu(
     const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   try {
     const auto empty_broadcast = [&](
-        const at::Tensor& a_2, const at::Tensor& b_2) -> opsmith::TensorSpec {
+        const opsmith::Tensor& a_2, const opsmith::Tensor& b_2) -> opsmith::TensorSpec {
       rule::check(
           rule::equal(rule::dtype(a_2), rule::dtype(b_2)),
           [&] {
@@ -20,7 +20,7 @@ opsmith::TensorSpec meta::add_relu(
                 "a is ", rule::text(rule::dtype(a_2)), " but b is ", rule::text(rule::dtype(b_2)));
           });
       rule::List<rule::Int> shape = rule::broadcast(rule::shape(a_2), rule::shape(b_2));
-      at::Tensor leader = rule::choose(
+      opsmith::Tensor leader = rule::choose(
           rule::equal(rule::dim(a_2), rule::len(shape)), [&] { return a_2; }, [&] { return b_2; });
       return rule::empty(
           shape, rule::dtype(a_2), rule::device(a_2), rule::suggest_memory_format(leader));

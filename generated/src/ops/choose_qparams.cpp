@@ -15,21 +15,27 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::choose_qparams(
     bool symmetric,
     std::optional<int64_t> axis) {
   try {
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_code_dtype = [&](
-        const at::ScalarType& dtype_2, const rule::Str& name_2) -> void {
+        const opsmith::ScalarType& dtype_2, const rule::Str& name_2) -> void {
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::QUInt8,
+                      opsmith::ScalarType::QInt8,
+                      opsmith::ScalarType::QInt32},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int}),
               dtype_2),
           [&] {
             return rule::join(
@@ -37,8 +43,14 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::choose_qparams(
                 " must be one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})),
                 ", but is ",
                 rule::text(dtype_2));
           });
@@ -76,8 +88,16 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::choose_qparams(
               rule::shape(self), rule::from_argument<std::optional<rule::Int>>(axis).value()));
     }
     return {
-        rule::empty(shape_2, at::kDouble, rule::device(self), at::MemoryFormat::Contiguous),
-        rule::empty(shape_2, at::kLong, rule::device(self), at::MemoryFormat::Contiguous)};
+        rule::empty(
+            shape_2,
+            opsmith::ScalarType::Double,
+            rule::device(self),
+            opsmith::MemoryFormat::Contiguous),
+        rule::empty(
+            shape_2,
+            opsmith::ScalarType::Long,
+            rule::device(self),
+            opsmith::MemoryFormat::Contiguous)};
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::choose_qparams");
   }

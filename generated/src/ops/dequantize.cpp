@@ -13,7 +13,9 @@ opsmith::TensorSpec meta::dequantize(const at::Tensor& self) {
     rule::check(
         rule::negation(
             rule::contains(
-                rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}, rule::dtype(self))),
+                rule::List<opsmith::ScalarType>{
+                    opsmith::ScalarType::Byte, opsmith::ScalarType::Char, opsmith::ScalarType::Int},
+                rule::dtype(self))),
         [&] {
           return rule::join(
               "self is ",
@@ -22,15 +24,24 @@ opsmith::TensorSpec meta::dequantize(const at::Tensor& self) {
         });
     rule::check(
         rule::contains(
-            rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32}, rule::dtype(self)),
+            rule::List<opsmith::ScalarType>{
+                opsmith::ScalarType::QUInt8,
+                opsmith::ScalarType::QInt8,
+                opsmith::ScalarType::QInt32},
+            rule::dtype(self)),
         [&] {
           return rule::join(
               "self must be one of ",
-              rule::tuple_text(rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32}),
+              rule::tuple_text(
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::QUInt8,
+                      opsmith::ScalarType::QInt8,
+                      opsmith::ScalarType::QInt32}),
               ", but is ",
               rule::text(rule::dtype(self)));
         });
-    return rule::empty_like(self, at::kFloat, rule::device(self), at::MemoryFormat::Preserve);
+    return rule::empty_like(
+        self, opsmith::ScalarType::Float, rule::device(self), opsmith::MemoryFormat::Preserve);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::dequantize");
   }
@@ -39,16 +50,22 @@ opsmith::TensorSpec meta::dequantize(const at::Tensor& self) {
 opsmith::TensorSpec meta::dequantize_plain(
     const at::Tensor& self, double self_scale, int64_t self_zero_point) {
   try {
-    const auto empty_values = [&](const at::Tensor& self_2) -> opsmith::TensorSpec {
+    const auto empty_values = [&](const opsmith::Tensor& self_2) -> opsmith::TensorSpec {
       rule::check(
           rule::contains(
-              rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}, rule::dtype(self_2)),
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Byte, opsmith::ScalarType::Char, opsmith::ScalarType::Int},
+              rule::dtype(self_2)),
           [&] {
             return rule::join(
                 "self must hold torch.uint8, torch.int8 or torch.int32 codes, but is ",
                 rule::text(rule::dtype(self_2)));
           });
-      return rule::empty_like(self_2, at::kFloat, rule::device(self_2), at::MemoryFormat::Preserve);
+      return rule::empty_like(
+          self_2,
+          opsmith::ScalarType::Float,
+          rule::device(self_2),
+          opsmith::MemoryFormat::Preserve);
     };
     return empty_values(self);
   } catch (const rule::Failure& failure) {
@@ -60,9 +77,9 @@ opsmith::TensorSpec meta::dequantize_tensor_qparams(
     const at::Tensor& self, const at::Tensor& self_scale, const at::Tensor& self_zero_point) {
   try {
     const auto check_parameter_dtypes = [&](
-        const at::Tensor& scale,
+        const opsmith::Tensor& scale,
         const rule::Str& scale_name,
-        const at::Tensor& zero_point,
+        const opsmith::Tensor& zero_point,
         const rule::Str& zero_point_name) -> void {
       rule::check(
           rule::is_floating_point(rule::dtype(scale)),
@@ -73,8 +90,12 @@ opsmith::TensorSpec meta::dequantize_tensor_qparams(
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt},
-                  rule::List<at::ScalarType>{at::kShort, at::kLong}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Short, opsmith::ScalarType::Long}),
               rule::dtype(zero_point)),
           [&] {
             return rule::join(
@@ -84,7 +105,9 @@ opsmith::TensorSpec meta::dequantize_tensor_qparams(
           });
     };
     const auto check_tensor_qparams = [&](
-        const at::Tensor& scale_2, const at::Tensor& zero_point_2, const rule::Str& owner) -> void {
+        const opsmith::Tensor& scale_2,
+        const opsmith::Tensor& zero_point_2,
+        const rule::Str& owner) -> void {
       check_parameter_dtypes(
           scale_2, rule::join(owner, "scale"), zero_point_2, rule::join(owner, "zero_point"));
       rule::check(
@@ -104,16 +127,22 @@ opsmith::TensorSpec meta::dequantize_tensor_qparams(
                 rule::tuple_text(rule::shape(zero_point_2)));
           });
     };
-    const auto empty_values = [&](const at::Tensor& self_2) -> opsmith::TensorSpec {
+    const auto empty_values = [&](const opsmith::Tensor& self_2) -> opsmith::TensorSpec {
       rule::check(
           rule::contains(
-              rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}, rule::dtype(self_2)),
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Byte, opsmith::ScalarType::Char, opsmith::ScalarType::Int},
+              rule::dtype(self_2)),
           [&] {
             return rule::join(
                 "self must hold torch.uint8, torch.int8 or torch.int32 codes, but is ",
                 rule::text(rule::dtype(self_2)));
           });
-      return rule::empty_like(self_2, at::kFloat, rule::device(self_2), at::MemoryFormat::Preserve);
+      return rule::empty_like(
+          self_2,
+          opsmith::ScalarType::Float,
+          rule::device(self_2),
+          opsmith::MemoryFormat::Preserve);
     };
     check_tensor_qparams(self_scale, self_zero_point, rule::Str("self_"));
     return empty_values(self);
@@ -147,9 +176,9 @@ opsmith::TensorSpec meta::dequantize_per_channel(
       return rule::index(shape, axis_2);
     };
     const auto check_parameter_dtypes = [&](
-        const at::Tensor& scale,
+        const opsmith::Tensor& scale,
         const rule::Str& scale_name,
-        const at::Tensor& zero_point,
+        const opsmith::Tensor& zero_point,
         const rule::Str& zero_point_name) -> void {
       rule::check(
           rule::is_floating_point(rule::dtype(scale)),
@@ -160,8 +189,12 @@ opsmith::TensorSpec meta::dequantize_per_channel(
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt},
-                  rule::List<at::ScalarType>{at::kShort, at::kLong}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Short, opsmith::ScalarType::Long}),
               rule::dtype(zero_point)),
           [&] {
             return rule::join(
@@ -172,8 +205,8 @@ opsmith::TensorSpec meta::dequantize_per_channel(
     };
     const auto check_channels = [&](
         const rule::List<rule::Int>& shape_2,
-        const at::Tensor& scales,
-        const at::Tensor& zero_points,
+        const opsmith::Tensor& scales,
+        const opsmith::Tensor& zero_points,
         const rule::Int& axis_3,
         const rule::Str& owner) -> void {
       rule::Int channels = channel_count(shape_2, axis_3);
@@ -200,16 +233,22 @@ opsmith::TensorSpec meta::dequantize_per_channel(
                 rule::tuple_text(rule::shape(zero_points)));
           });
     };
-    const auto empty_values = [&](const at::Tensor& self_2) -> opsmith::TensorSpec {
+    const auto empty_values = [&](const opsmith::Tensor& self_2) -> opsmith::TensorSpec {
       rule::check(
           rule::contains(
-              rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}, rule::dtype(self_2)),
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Byte, opsmith::ScalarType::Char, opsmith::ScalarType::Int},
+              rule::dtype(self_2)),
           [&] {
             return rule::join(
                 "self must hold torch.uint8, torch.int8 or torch.int32 codes, but is ",
                 rule::text(rule::dtype(self_2)));
           });
-      return rule::empty_like(self_2, at::kFloat, rule::device(self_2), at::MemoryFormat::Preserve);
+      return rule::empty_like(
+          self_2,
+          opsmith::ScalarType::Float,
+          rule::device(self_2),
+          opsmith::MemoryFormat::Preserve);
     };
     check_channels(
         rule::shape(self),

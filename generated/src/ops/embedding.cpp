@@ -14,9 +14,11 @@ opsmith::TensorSpec meta::embedding(
     int64_t bits,
     std::optional<c10::SymInt> embedding_dim) {
   try {
-    const auto check_indices = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_indices = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::contains(rule::List<at::ScalarType>{at::kInt, at::kLong}, rule::dtype(tensor)),
+          rule::contains(
+              rule::List<opsmith::ScalarType>{opsmith::ScalarType::Int, opsmith::ScalarType::Long},
+              rule::dtype(tensor)),
           [&] {
             return rule::join(
                 name,
@@ -39,7 +41,7 @@ opsmith::TensorSpec meta::embedding(
           scaling_bytes(bits_3));
     };
     const auto table_width = [&](
-        const at::Tensor& weight_2,
+        const opsmith::Tensor& weight_2,
         const rule::Int& bits_4,
         const std::optional<rule::Int>& embedding_dim_2) -> rule::Int {
       rule::check(
@@ -49,7 +51,7 @@ opsmith::TensorSpec meta::embedding(
       rule::check(
           rule::both(
               rule::both(
-                  rule::equal(rule::dtype(weight_2), at::kByte),
+                  rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Byte),
                   [&] { return rule::greater_equal(rule::dim(weight_2), rule::Int(2)); }),
               [&] {
                 return rule::greater_equal(
@@ -94,8 +96,8 @@ opsmith::TensorSpec meta::embedding(
       return embedding_dim_2.value();
     };
     const auto lookup_width = [&](
-        const at::Tensor& weight_3,
-        const at::Tensor& indices_2,
+        const opsmith::Tensor& weight_3,
+        const opsmith::Tensor& indices_2,
         const rule::Int& bits_5,
         const std::optional<rule::Int>& embedding_dim_3) -> rule::Int {
       rule::check(
@@ -115,9 +117,9 @@ opsmith::TensorSpec meta::embedding(
         rule::from_argument<std::optional<rule::Int>>(embedding_dim));
     return rule::empty(
         rule::concatenate(rule::shape(indices), rule::List<rule::Int>{width_2}),
-        at::kFloat,
+        opsmith::ScalarType::Float,
         rule::device(weight),
-        at::MemoryFormat::Contiguous);
+        opsmith::MemoryFormat::Contiguous);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::embedding");
   }

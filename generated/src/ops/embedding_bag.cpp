@@ -19,9 +19,11 @@ opsmith::TensorSpec meta::embedding_bag(
     int64_t bits,
     std::optional<c10::SymInt> embedding_dim) {
   try {
-    const auto check_indices = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_indices = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::contains(rule::List<at::ScalarType>{at::kInt, at::kLong}, rule::dtype(tensor)),
+          rule::contains(
+              rule::List<opsmith::ScalarType>{opsmith::ScalarType::Int, opsmith::ScalarType::Long},
+              rule::dtype(tensor)),
           [&] {
             return rule::join(
                 name,
@@ -44,7 +46,7 @@ opsmith::TensorSpec meta::embedding_bag(
           scaling_bytes(bits_3));
     };
     const auto table_width = [&](
-        const at::Tensor& weight_2,
+        const opsmith::Tensor& weight_2,
         const rule::Int& bits_4,
         const std::optional<rule::Int>& embedding_dim_2) -> rule::Int {
       rule::check(
@@ -54,7 +56,7 @@ opsmith::TensorSpec meta::embedding_bag(
       rule::check(
           rule::both(
               rule::both(
-                  rule::equal(rule::dtype(weight_2), at::kByte),
+                  rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Byte),
                   [&] { return rule::greater_equal(rule::dim(weight_2), rule::Int(2)); }),
               [&] {
                 return rule::greater_equal(
@@ -99,8 +101,8 @@ opsmith::TensorSpec meta::embedding_bag(
       return embedding_dim_2.value();
     };
     const auto lookup_width = [&](
-        const at::Tensor& weight_3,
-        const at::Tensor& indices_2,
+        const opsmith::Tensor& weight_3,
+        const opsmith::Tensor& indices_2,
         const rule::Int& bits_5,
         const std::optional<rule::Int>& embedding_dim_3) -> rule::Int {
       rule::check(
@@ -114,8 +116,8 @@ opsmith::TensorSpec meta::embedding_bag(
       return table_width(weight_3, bits_5, embedding_dim_3);
     };
     const auto bag_count = [&](
-        const at::Tensor& indices_3,
-        const std::optional<at::Tensor>& offsets_2,
+        const opsmith::Tensor& indices_3,
+        const std::optional<opsmith::Tensor>& offsets_2,
         const rule::Bool& include_last_offset_2) -> rule::Int {
       if (rule::decide(rule::Bool(!offsets_2.has_value()))) {
         rule::check(
@@ -152,9 +154,9 @@ opsmith::TensorSpec meta::embedding_bag(
       }
       return rule::index(rule::shape(offsets_2.value()), rule::Int(0));
     };
-    const auto check_float = [&](const at::Tensor& tensor_2, const rule::Str& name_2) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor_2, const rule::Str& name_2) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor_2), at::kFloat),
+          rule::equal(rule::dtype(tensor_2), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name_2, " must be torch.float32, but is ", rule::text(rule::dtype(tensor_2)));
@@ -227,9 +229,9 @@ opsmith::TensorSpec meta::embedding_bag(
     }
     return rule::empty(
         rule::List<rule::Int>{bags, width_2},
-        at::kFloat,
+        opsmith::ScalarType::Float,
         rule::device(weight),
-        at::MemoryFormat::Contiguous);
+        opsmith::MemoryFormat::Contiguous);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::embedding_bag");
   }

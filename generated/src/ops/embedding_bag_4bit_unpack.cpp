@@ -26,7 +26,7 @@ opsmith::TensorSpec meta::embedding_bag_4bit_unpack(
           scaling_bytes(bits_2));
     };
     const auto table_width = [&](
-        const at::Tensor& weight_2,
+        const opsmith::Tensor& weight_2,
         const rule::Int& bits_3,
         const std::optional<rule::Int>& embedding_dim_2) -> rule::Int {
       rule::check(
@@ -36,7 +36,7 @@ opsmith::TensorSpec meta::embedding_bag_4bit_unpack(
       rule::check(
           rule::both(
               rule::both(
-                  rule::equal(rule::dtype(weight_2), at::kByte),
+                  rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Byte),
                   [&] { return rule::greater_equal(rule::dim(weight_2), rule::Int(2)); }),
               [&] {
                 return rule::greater_equal(
@@ -81,7 +81,7 @@ opsmith::TensorSpec meta::embedding_bag_4bit_unpack(
       return embedding_dim_2.value();
     };
     const auto empty_unpacked = [&](
-        const at::Tensor& weight_3,
+        const opsmith::Tensor& weight_3,
         const rule::Int& bits_4,
         const std::optional<rule::Int>& embedding_dim_3) -> opsmith::TensorSpec {
       rule::Int width_2 = table_width(weight_3, bits_4, embedding_dim_3);
@@ -93,9 +93,9 @@ opsmith::TensorSpec meta::embedding_bag_4bit_unpack(
                   std::optional<rule::Int>(rule::Int(-1)),
                   std::optional<rule::Int>()),
               rule::List<rule::Int>{width_2}),
-          at::kFloat,
+          opsmith::ScalarType::Float,
           rule::device(weight_3),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     return empty_unpacked(
         weight, rule::Int(4), rule::from_argument<std::optional<rule::Int>>(embedding_dim));

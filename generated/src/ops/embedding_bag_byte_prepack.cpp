@@ -25,10 +25,13 @@ opsmith::TensorSpec meta::embedding_bag_byte_prepack(const at::Tensor& weight) {
           scaling_bytes(bits_2));
     };
     const auto empty_table = [&](
-        const at::Tensor& weight_2, const rule::Int& bits_3) -> opsmith::TensorSpec {
+        const opsmith::Tensor& weight_2, const rule::Int& bits_3) -> opsmith::TensorSpec {
       rule::check(
           rule::contains(
-              rule::List<at::ScalarType>{at::kFloat, at::kHalf, at::kBFloat16},
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Float,
+                  opsmith::ScalarType::Half,
+                  opsmith::ScalarType::BFloat16},
               rule::dtype(weight_2)),
           [&] {
             return rule::join(
@@ -51,9 +54,9 @@ opsmith::TensorSpec meta::embedding_bag_byte_prepack(const at::Tensor& weight) {
                   std::optional<rule::Int>()),
               rule::List<rule::Int>{
                   row_bytes(rule::index(rule::shape(weight_2), rule::Int(-1)), bits_3)}),
-          at::kByte,
+          opsmith::ScalarType::Byte,
           rule::device(weight_2),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     return empty_table(weight, rule::Int(8));
   } catch (const rule::Failure& failure) {

@@ -16,7 +16,8 @@ opsmith::TensorSpec meta::embedding_bag_byte_unpack(const at::Tensor& weight) {
           [&] { return rule::Int(8); },
           [&] { return rule::Int(4); });
     };
-    const auto table_width = [&](const at::Tensor& weight_2, const rule::Int& bits_2) -> rule::Int {
+    const auto table_width = [&](
+        const opsmith::Tensor& weight_2, const rule::Int& bits_2) -> rule::Int {
       rule::check(
           rule::either(
               rule::equal(bits_2, rule::Int(8)), [&] { return rule::equal(bits_2, rule::Int(4)); }),
@@ -24,7 +25,7 @@ opsmith::TensorSpec meta::embedding_bag_byte_unpack(const at::Tensor& weight) {
       rule::check(
           rule::both(
               rule::both(
-                  rule::equal(rule::dtype(weight_2), at::kByte),
+                  rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Byte),
                   [&] { return rule::greater_equal(rule::dim(weight_2), rule::Int(2)); }),
               [&] {
                 return rule::greater_equal(
@@ -44,7 +45,7 @@ opsmith::TensorSpec meta::embedding_bag_byte_unpack(const at::Tensor& weight) {
           rule::floor_divide(rule::Int(8), bits_2));
     };
     const auto empty_unpacked = [&](
-        const at::Tensor& weight_3, const rule::Int& bits_3) -> opsmith::TensorSpec {
+        const opsmith::Tensor& weight_3, const rule::Int& bits_3) -> opsmith::TensorSpec {
       rule::Int width = table_width(weight_3, bits_3);
       return rule::empty(
           rule::concatenate(
@@ -54,9 +55,9 @@ opsmith::TensorSpec meta::embedding_bag_byte_unpack(const at::Tensor& weight) {
                   std::optional<rule::Int>(rule::Int(-1)),
                   std::optional<rule::Int>()),
               rule::List<rule::Int>{width}),
-          at::kFloat,
+          opsmith::ScalarType::Float,
           rule::device(weight_3),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     return empty_unpacked(weight, rule::Int(8));
   } catch (const rule::Failure& failure) {

@@ -38,9 +38,9 @@ opsmith::TensorSpec meta::empty_per_channel_quantized(
       return rule::index(shape, axis_2);
     };
     const auto check_parameter_dtypes = [&](
-        const at::Tensor& scale,
+        const opsmith::Tensor& scale,
         const rule::Str& scale_name,
-        const at::Tensor& zero_point,
+        const opsmith::Tensor& zero_point,
         const rule::Str& zero_point_name) -> void {
       rule::check(
           rule::is_floating_point(rule::dtype(scale)),
@@ -51,8 +51,12 @@ opsmith::TensorSpec meta::empty_per_channel_quantized(
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt},
-                  rule::List<at::ScalarType>{at::kShort, at::kLong}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Short, opsmith::ScalarType::Long}),
               rule::dtype(zero_point)),
           [&] {
             return rule::join(
@@ -63,8 +67,8 @@ opsmith::TensorSpec meta::empty_per_channel_quantized(
     };
     const auto check_channels = [&](
         const rule::List<rule::Int>& shape_2,
-        const at::Tensor& scales_2,
-        const at::Tensor& zero_points_2,
+        const opsmith::Tensor& scales_2,
+        const opsmith::Tensor& zero_points_2,
         const rule::Int& axis_3,
         const rule::Str& owner) -> void {
       rule::Int channels = channel_count(shape_2, axis_3);
@@ -92,12 +96,18 @@ opsmith::TensorSpec meta::empty_per_channel_quantized(
           });
     };
     const auto check_code_dtype = [&](
-        const at::ScalarType& dtype_2, const rule::Str& name) -> void {
+        const opsmith::ScalarType& dtype_2, const rule::Str& name) -> void {
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::QUInt8,
+                      opsmith::ScalarType::QInt8,
+                      opsmith::ScalarType::QInt32},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int}),
               dtype_2),
           [&] {
             return rule::join(
@@ -105,18 +115,24 @@ opsmith::TensorSpec meta::empty_per_channel_quantized(
                 " must be one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})),
                 ", but is ",
                 rule::text(dtype_2));
           });
     };
     const auto empty_of_options = [&](
         const rule::List<rule::Int>& size_2,
-        const std::optional<at::ScalarType>& dtype_3,
-        const at::Device& device_2,
+        const std::optional<opsmith::ScalarType>& dtype_3,
+        const opsmith::Device& device_2,
         const std::optional<rule::Bool>& pin_memory_2,
-        const std::optional<at::MemoryFormat>& memory_format_2) -> opsmith::TensorSpec {
+        const std::optional<opsmith::MemoryFormat>& memory_format_2) -> opsmith::TensorSpec {
       rule::check(
           rule::negation(rule::Bool(!dtype_3.has_value())),
           [&] {
@@ -124,8 +140,14 @@ opsmith::TensorSpec meta::empty_per_channel_quantized(
                 "dtype must be given, as one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})));
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})));
           });
       check_code_dtype(dtype_3.value(), rule::Str("dtype"));
       rule::check(
@@ -137,7 +159,7 @@ opsmith::TensorSpec meta::empty_per_channel_quantized(
           size_2,
           dtype_3.value(),
           device_2,
-          memory_format_2.value_or(at::MemoryFormat::Contiguous));
+          memory_format_2.value_or(opsmith::MemoryFormat::Contiguous));
     };
     check_channels(
         rule::from_argument<rule::List<rule::Int>>(size),
@@ -169,7 +191,17 @@ at::Tensor ops::empty_per_channel_quantized(
     std::optional<at::Device> device,
     std::optional<bool> pin_memory,
     std::optional<at::MemoryFormat> memory_format) {
-  static const auto op = opsmith::find<decltype(ops::empty_per_channel_quantized)>(
+  static const auto op = opsmith::find<
+      at::Tensor(
+          c10::SymIntArrayRef,
+          const at::Tensor&,
+          const at::Tensor&,
+          int64_t,
+          std::optional<at::ScalarType>,
+          std::optional<at::Layout>,
+          std::optional<at::Device>,
+          std::optional<bool>,
+          std::optional<at::MemoryFormat>)>(
       "qops::empty_per_channel_quantized", "");
   return op.call(size, scales, zero_points, axis, dtype, layout, device, pin_memory, memory_format);
 }

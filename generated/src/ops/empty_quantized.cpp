@@ -19,12 +19,18 @@ opsmith::TensorSpec meta::empty_quantized(
     std::optional<at::MemoryFormat> memory_format) {
   try {
     const auto check_code_dtype = [&](
-        const at::ScalarType& dtype_2, const rule::Str& name) -> void {
+        const opsmith::ScalarType& dtype_2, const rule::Str& name) -> void {
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::QUInt8,
+                      opsmith::ScalarType::QInt8,
+                      opsmith::ScalarType::QInt32},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int}),
               dtype_2),
           [&] {
             return rule::join(
@@ -32,18 +38,24 @@ opsmith::TensorSpec meta::empty_quantized(
                 " must be one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})),
                 ", but is ",
                 rule::text(dtype_2));
           });
     };
     const auto empty_of_options = [&](
         const rule::List<rule::Int>& size_2,
-        const std::optional<at::ScalarType>& dtype_3,
-        const std::optional<at::Device>& device_2,
+        const std::optional<opsmith::ScalarType>& dtype_3,
+        const std::optional<opsmith::Device>& device_2,
         const std::optional<rule::Bool>& pin_memory_2,
-        const std::optional<at::MemoryFormat>& memory_format_2) -> opsmith::TensorSpec {
+        const std::optional<opsmith::MemoryFormat>& memory_format_2) -> opsmith::TensorSpec {
       rule::check(
           rule::negation(rule::Bool(!dtype_3.has_value())),
           [&] {
@@ -51,8 +63,14 @@ opsmith::TensorSpec meta::empty_quantized(
                 "dtype must be given, as one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})));
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})));
           });
       check_code_dtype(dtype_3.value(), rule::Str("dtype"));
       rule::check(
@@ -64,7 +82,7 @@ opsmith::TensorSpec meta::empty_quantized(
           size_2,
           dtype_3.value(),
           device_2.value_or(rule::cpu()),
-          memory_format_2.value_or(at::MemoryFormat::Contiguous));
+          memory_format_2.value_or(opsmith::MemoryFormat::Contiguous));
     };
     return empty_of_options(
         rule::from_argument<rule::List<rule::Int>>(size),
@@ -86,7 +104,17 @@ at::Tensor ops::empty_quantized(
     std::optional<at::Device> device,
     std::optional<bool> pin_memory,
     std::optional<at::MemoryFormat> memory_format) {
-  static const auto op = opsmith::find<decltype(ops::empty_quantized)>("qops::empty_quantized", "");
+  static const auto op = opsmith::find<
+      at::Tensor(
+          c10::SymIntArrayRef,
+          double,
+          int64_t,
+          std::optional<at::ScalarType>,
+          std::optional<at::Layout>,
+          std::optional<at::Device>,
+          std::optional<bool>,
+          std::optional<at::MemoryFormat>)>(
+      "qops::empty_quantized", "");
   return op.call(size, scale, zero_point, dtype, layout, device, pin_memory, memory_format);
 }
 

@@ -13,7 +13,7 @@ namespace rule = ::opsmith::rule;
 opsmith::TensorSpec meta::leaky_relu(
     const at::Tensor& self, double negative_slope, double scale, int64_t zero_point) {
   try {
-    return rule::empty_broadcast(rule::List<at::Tensor>{self});
+    return rule::empty_broadcast(rule::List<opsmith::Tensor>{self});
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::leaky_relu");
   }
@@ -30,7 +30,7 @@ void native::leaky_relu_pointwise_cpu(
   opsmith::pointwise::run<formulas::leaky_relu_formula>(
       "QOPS_ISA",
       {{self, self_scale, self_zero_point}},
-      {at::Scalar(negative_slope).toDouble()},
+      {opsmith::pointwise::real(negative_slope)},
       {out, scale, zero_point});
 }
 

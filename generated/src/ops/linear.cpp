@@ -12,13 +12,15 @@ opsmith::TensorSpec meta::linear(
     const at::Tensor& input, const at::Tensor& packed_weight, double scale, int64_t zero_point) {
   try {
     const auto weight_shape = [&](
-        const at::Tensor& packed, const rule::Str& name) -> rule::List<rule::Int> {
+        const opsmith::Tensor& packed, const rule::Str& name) -> rule::List<rule::Int> {
       rule::check(
           rule::both(
               rule::equal(rule::dim(packed), rule::Int(2)),
               [&] {
                 return rule::contains(
-                    rule::List<at::ScalarType>{at::kByte, at::kShort}, rule::dtype(packed));
+                    rule::List<opsmith::ScalarType>{
+                        opsmith::ScalarType::Byte, opsmith::ScalarType::Short},
+                    rule::dtype(packed));
               }),
           [&] {
             return rule::join(
@@ -47,7 +49,7 @@ opsmith::TensorSpec meta::linear(
       return rule::List<rule::Int>{channels, depth};
     };
     const auto empty_rows = [&](
-        const at::Tensor& input_2, const rule::Int& features) -> opsmith::TensorSpec {
+        const opsmith::Tensor& input_2, const rule::Int& features) -> opsmith::TensorSpec {
       return rule::empty(
           rule::concatenate(
               rule::slice(
@@ -58,18 +60,18 @@ opsmith::TensorSpec meta::linear(
               rule::List<rule::Int>{features}),
           rule::dtype(input_2),
           rule::device(input_2),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     const auto empty_linear = [&](
-        const at::Tensor& input_3,
-        const at::Tensor& packed_weight_2,
-        const at::ScalarType& packed_dtype) -> opsmith::TensorSpec {
+        const opsmith::Tensor& input_3,
+        const opsmith::Tensor& packed_weight_2,
+        const opsmith::ScalarType& packed_dtype) -> opsmith::TensorSpec {
       rule::List<rule::Int> items = rule::unpack(
           weight_shape(packed_weight_2, rule::Str("packed_weight")), rule::Int(2));
       rule::Int channels = rule::index(items, rule::Int(0));
       rule::Int depth = rule::index(items, rule::Int(1));
       rule::Str packer = rule::choose(
-          rule::equal(packed_dtype, at::kByte),
+          rule::equal(packed_dtype, opsmith::ScalarType::Byte),
           [&] { return rule::Str("linear_prepack"); },
           [&] { return rule::Str("linear_prepack_fp16"); });
       rule::check(
@@ -90,14 +92,15 @@ opsmith::TensorSpec meta::linear(
       return empty_rows(input_3, channels);
     };
     const auto empty_static_linear = [&](
-        const at::Tensor& input_4, const at::Tensor& packed_weight_3) -> opsmith::TensorSpec {
+        const opsmith::Tensor& input_4,
+        const opsmith::Tensor& packed_weight_3) -> opsmith::TensorSpec {
       rule::check(
           rule::equal(rule::itemsize(rule::dtype(input_4)), rule::Int(1)),
           [&] {
             return rule::join(
                 "input must hold 8-bit codes, but is ", rule::text(rule::dtype(input_4)));
           });
-      return empty_linear(input_4, packed_weight_3, at::kByte);
+      return empty_linear(input_4, packed_weight_3, opsmith::ScalarType::Byte);
     };
     return empty_static_linear(input, packed_weight);
   } catch (const rule::Failure& failure) {

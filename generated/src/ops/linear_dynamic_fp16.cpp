@@ -11,22 +11,24 @@ namespace rule = ::opsmith::rule;
 opsmith::TensorSpec meta::linear_dynamic_fp16(
     const at::Tensor& input, const at::Tensor& packed_weight) {
   try {
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto weight_shape = [&](
-        const at::Tensor& packed, const rule::Str& name_2) -> rule::List<rule::Int> {
+        const opsmith::Tensor& packed, const rule::Str& name_2) -> rule::List<rule::Int> {
       rule::check(
           rule::both(
               rule::equal(rule::dim(packed), rule::Int(2)),
               [&] {
                 return rule::contains(
-                    rule::List<at::ScalarType>{at::kByte, at::kShort}, rule::dtype(packed));
+                    rule::List<opsmith::ScalarType>{
+                        opsmith::ScalarType::Byte, opsmith::ScalarType::Short},
+                    rule::dtype(packed));
               }),
           [&] {
             return rule::join(
@@ -55,7 +57,7 @@ opsmith::TensorSpec meta::linear_dynamic_fp16(
       return rule::List<rule::Int>{channels, depth};
     };
     const auto empty_rows = [&](
-        const at::Tensor& input_2, const rule::Int& features) -> opsmith::TensorSpec {
+        const opsmith::Tensor& input_2, const rule::Int& features) -> opsmith::TensorSpec {
       return rule::empty(
           rule::concatenate(
               rule::slice(
@@ -66,18 +68,18 @@ opsmith::TensorSpec meta::linear_dynamic_fp16(
               rule::List<rule::Int>{features}),
           rule::dtype(input_2),
           rule::device(input_2),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     const auto empty_linear = [&](
-        const at::Tensor& input_3,
-        const at::Tensor& packed_weight_2,
-        const at::ScalarType& packed_dtype) -> opsmith::TensorSpec {
+        const opsmith::Tensor& input_3,
+        const opsmith::Tensor& packed_weight_2,
+        const opsmith::ScalarType& packed_dtype) -> opsmith::TensorSpec {
       rule::List<rule::Int> items = rule::unpack(
           weight_shape(packed_weight_2, rule::Str("packed_weight")), rule::Int(2));
       rule::Int channels = rule::index(items, rule::Int(0));
       rule::Int depth = rule::index(items, rule::Int(1));
       rule::Str packer = rule::choose(
-          rule::equal(packed_dtype, at::kByte),
+          rule::equal(packed_dtype, opsmith::ScalarType::Byte),
           [&] { return rule::Str("linear_prepack"); },
           [&] { return rule::Str("linear_prepack_fp16"); });
       rule::check(
@@ -98,7 +100,7 @@ opsmith::TensorSpec meta::linear_dynamic_fp16(
       return empty_rows(input_3, channels);
     };
     check_float(input, rule::Str("input"));
-    return empty_linear(input, packed_weight, at::kShort);
+    return empty_linear(input, packed_weight, opsmith::ScalarType::Short);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::linear_dynamic_fp16");
   }

@@ -12,9 +12,9 @@ opsmith::TensorSpec meta::linear_prepack(
     const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
   try {
     const auto empty_packed = [&](
-        const at::Tensor& weight_2,
-        const std::optional<at::Tensor>& bias_2,
-        const at::ScalarType& dtype) -> opsmith::TensorSpec {
+        const opsmith::Tensor& weight_2,
+        const std::optional<opsmith::Tensor>& bias_2,
+        const opsmith::ScalarType& dtype) -> opsmith::TensorSpec {
       rule::check(
           rule::equal(rule::dim(weight_2), rule::Int(2)),
           [&] {
@@ -27,7 +27,7 @@ opsmith::TensorSpec meta::linear_prepack(
       rule::Int depth = rule::index(items, rule::Int(1));
       if (rule::decide(rule::negation(rule::Bool(!bias_2.has_value())))) {
         rule::check(
-            rule::equal(rule::dtype(bias_2.value()), at::kFloat),
+            rule::equal(rule::dtype(bias_2.value()), opsmith::ScalarType::Float),
             [&] {
               return rule::join(
                   "bias must be torch.float32, but is ", rule::text(rule::dtype(bias_2.value())));
@@ -48,16 +48,18 @@ opsmith::TensorSpec meta::linear_prepack(
               rule::add(depth, rule::floor_divide(rule::Int(16), rule::itemsize(dtype)))},
           dtype,
           rule::device(weight_2),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     rule::check(
-        rule::contains(rule::List<at::ScalarType>{at::kFloat, at::kQInt8}, rule::dtype(weight)),
+        rule::contains(
+            rule::List<opsmith::ScalarType>{opsmith::ScalarType::Float, opsmith::ScalarType::QInt8},
+            rule::dtype(weight)),
         [&] {
           return rule::join(
               "weight must be torch.float32 or torch.qint8, or torch.int8 followed by scales and zero_points, but is ",
               rule::text(rule::dtype(weight)));
         });
-    return empty_packed(weight, bias, at::kByte);
+    return empty_packed(weight, bias, opsmith::ScalarType::Byte);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::linear_prepack");
   }
@@ -70,9 +72,9 @@ opsmith::TensorSpec meta::linear_prepack_plain(
     const std::optional<at::Tensor>& bias) {
   try {
     const auto empty_packed = [&](
-        const at::Tensor& weight_2,
-        const std::optional<at::Tensor>& bias_2,
-        const at::ScalarType& dtype) -> opsmith::TensorSpec {
+        const opsmith::Tensor& weight_2,
+        const std::optional<opsmith::Tensor>& bias_2,
+        const opsmith::ScalarType& dtype) -> opsmith::TensorSpec {
       rule::check(
           rule::equal(rule::dim(weight_2), rule::Int(2)),
           [&] {
@@ -85,7 +87,7 @@ opsmith::TensorSpec meta::linear_prepack_plain(
       rule::Int depth = rule::index(items, rule::Int(1));
       if (rule::decide(rule::negation(rule::Bool(!bias_2.has_value())))) {
         rule::check(
-            rule::equal(rule::dtype(bias_2.value()), at::kFloat),
+            rule::equal(rule::dtype(bias_2.value()), opsmith::ScalarType::Float),
             [&] {
               return rule::join(
                   "bias must be torch.float32, but is ", rule::text(rule::dtype(bias_2.value())));
@@ -106,16 +108,16 @@ opsmith::TensorSpec meta::linear_prepack_plain(
               rule::add(depth, rule::floor_divide(rule::Int(16), rule::itemsize(dtype)))},
           dtype,
           rule::device(weight_2),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     rule::check(
-        rule::equal(rule::dtype(weight), at::kChar),
+        rule::equal(rule::dtype(weight), opsmith::ScalarType::Char),
         [&] {
           return rule::join(
               "weight must be torch.int8 when scales are given, but is ",
               rule::text(rule::dtype(weight)));
         });
-    opsmith::TensorSpec packed = empty_packed(weight, bias, at::kByte);
+    opsmith::TensorSpec packed = empty_packed(weight, bias, opsmith::ScalarType::Byte);
     rule::check(
         rule::is_floating_point(rule::dtype(scales)),
         [&] {
@@ -139,7 +141,11 @@ opsmith::TensorSpec meta::linear_prepack_plain(
     if (rule::decide(rule::negation(rule::Bool(!zero_points.has_value())))) {
       rule::check(
           rule::contains(
-              rule::List<at::ScalarType>{at::kChar, at::kShort, at::kInt, at::kLong},
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Char,
+                  opsmith::ScalarType::Short,
+                  opsmith::ScalarType::Int,
+                  opsmith::ScalarType::Long},
               rule::dtype(zero_points.value())),
           [&] {
             return rule::join(

@@ -12,9 +12,9 @@ opsmith::TensorSpec meta::linear_prepack_fp16(
     const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
   try {
     const auto empty_packed = [&](
-        const at::Tensor& weight_2,
-        const std::optional<at::Tensor>& bias_2,
-        const at::ScalarType& dtype) -> opsmith::TensorSpec {
+        const opsmith::Tensor& weight_2,
+        const std::optional<opsmith::Tensor>& bias_2,
+        const opsmith::ScalarType& dtype) -> opsmith::TensorSpec {
       rule::check(
           rule::equal(rule::dim(weight_2), rule::Int(2)),
           [&] {
@@ -27,7 +27,7 @@ opsmith::TensorSpec meta::linear_prepack_fp16(
       rule::Int depth = rule::index(items, rule::Int(1));
       if (rule::decide(rule::negation(rule::Bool(!bias_2.has_value())))) {
         rule::check(
-            rule::equal(rule::dtype(bias_2.value()), at::kFloat),
+            rule::equal(rule::dtype(bias_2.value()), opsmith::ScalarType::Float),
             [&] {
               return rule::join(
                   "bias must be torch.float32, but is ", rule::text(rule::dtype(bias_2.value())));
@@ -48,16 +48,18 @@ opsmith::TensorSpec meta::linear_prepack_fp16(
               rule::add(depth, rule::floor_divide(rule::Int(16), rule::itemsize(dtype)))},
           dtype,
           rule::device(weight_2),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     rule::check(
-        rule::contains(rule::List<at::ScalarType>{at::kFloat, at::kHalf}, rule::dtype(weight)),
+        rule::contains(
+            rule::List<opsmith::ScalarType>{opsmith::ScalarType::Float, opsmith::ScalarType::Half},
+            rule::dtype(weight)),
         [&] {
           return rule::join(
               "weight must be torch.float32 or torch.float16, but is ",
               rule::text(rule::dtype(weight)));
         });
-    return empty_packed(weight, bias, at::kShort);
+    return empty_packed(weight, bias, opsmith::ScalarType::Short);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::linear_prepack_fp16");
   }

@@ -16,13 +16,15 @@ std::tuple<
     const at::Tensor& packed_weight) {
   try {
     const auto weight_shape = [&](
-        const at::Tensor& packed, const rule::Str& name) -> rule::List<rule::Int> {
+        const opsmith::Tensor& packed, const rule::Str& name) -> rule::List<rule::Int> {
       rule::check(
           rule::both(
               rule::equal(rule::dim(packed), rule::Int(2)),
               [&] {
                 return rule::contains(
-                    rule::List<at::ScalarType>{at::kByte, at::kShort}, rule::dtype(packed));
+                    rule::List<opsmith::ScalarType>{
+                        opsmith::ScalarType::Byte, opsmith::ScalarType::Short},
+                    rule::dtype(packed));
               }),
           [&] {
             return rule::join(
@@ -54,31 +56,31 @@ std::tuple<
         weight_shape(packed_weight, rule::Str("packed_weight")), rule::Int(2));
     rule::Int channels = rule::index(items, rule::Int(0));
     rule::Int depth = rule::index(items, rule::Int(1));
-    at::ScalarType dtype = rule::choose(
-        rule::equal(rule::dtype(packed_weight), at::kByte),
-        [&] { return at::kChar; },
-        [&] { return at::kHalf; });
+    opsmith::ScalarType dtype = rule::choose(
+        rule::equal(rule::dtype(packed_weight), opsmith::ScalarType::Byte),
+        [&] { return opsmith::ScalarType::Char; },
+        [&] { return opsmith::ScalarType::Half; });
     return {
         rule::empty(
             rule::List<rule::Int>{channels, depth},
             dtype,
             rule::device(packed_weight),
-            at::MemoryFormat::Contiguous),
+            opsmith::MemoryFormat::Contiguous),
         rule::empty(
             rule::List<rule::Int>{channels},
-            at::kFloat,
+            opsmith::ScalarType::Float,
             rule::device(packed_weight),
-            at::MemoryFormat::Contiguous),
+            opsmith::MemoryFormat::Contiguous),
         rule::empty(
             rule::List<rule::Int>{channels},
-            at::kChar,
+            opsmith::ScalarType::Char,
             rule::device(packed_weight),
-            at::MemoryFormat::Contiguous),
+            opsmith::MemoryFormat::Contiguous),
         rule::empty(
             rule::List<rule::Int>{channels},
-            at::kFloat,
+            opsmith::ScalarType::Float,
             rule::device(packed_weight),
-            at::MemoryFormat::Contiguous)};
+            opsmith::MemoryFormat::Contiguous)};
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::linear_unpack_plain");
   }

@@ -12,13 +12,15 @@ opsmith::TensorSpec meta::linear_unpack_rows(
     const at::Tensor& packed_weight, const at::Tensor& indices) {
   try {
     const auto weight_shape = [&](
-        const at::Tensor& packed, const rule::Str& name) -> rule::List<rule::Int> {
+        const opsmith::Tensor& packed, const rule::Str& name) -> rule::List<rule::Int> {
       rule::check(
           rule::both(
               rule::equal(rule::dim(packed), rule::Int(2)),
               [&] {
                 return rule::contains(
-                    rule::List<at::ScalarType>{at::kByte, at::kShort}, rule::dtype(packed));
+                    rule::List<opsmith::ScalarType>{
+                        opsmith::ScalarType::Byte, opsmith::ScalarType::Short},
+                    rule::dtype(packed));
               }),
           [&] {
             return rule::join(
@@ -51,10 +53,12 @@ opsmith::TensorSpec meta::linear_unpack_rows(
     rule::Int _ = rule::index(items, rule::Int(0));
     rule::Int depth = rule::index(items, rule::Int(1));
     rule::check(
-        rule::equal(rule::dtype(packed_weight), at::kByte),
+        rule::equal(rule::dtype(packed_weight), opsmith::ScalarType::Byte),
         [&] { return rule::Str("packed_weight must come from linear_prepack"); });
     rule::check(
-        rule::contains(rule::List<at::ScalarType>{at::kInt, at::kLong}, rule::dtype(indices)),
+        rule::contains(
+            rule::List<opsmith::ScalarType>{opsmith::ScalarType::Int, opsmith::ScalarType::Long},
+            rule::dtype(indices)),
         [&] {
           return rule::join(
               "indices must be torch.int32 or torch.int64, but is ",
@@ -62,9 +66,9 @@ opsmith::TensorSpec meta::linear_unpack_rows(
         });
     return rule::empty(
         rule::concatenate(rule::shape(indices), rule::List<rule::Int>{depth}),
-        at::kFloat,
+        opsmith::ScalarType::Float,
         rule::device(packed_weight),
-        at::MemoryFormat::Contiguous);
+        opsmith::MemoryFormat::Contiguous);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::linear_unpack_rows");
   }

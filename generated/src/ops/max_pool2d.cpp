@@ -16,12 +16,19 @@ opsmith::TensorSpec meta::max_pool2d(
     at::IntArrayRef dilation,
     bool ceil_mode) {
   try {
-    const auto check_code_dtype = [&](const at::ScalarType& dtype, const rule::Str& name) -> void {
+    const auto check_code_dtype = [&](
+        const opsmith::ScalarType& dtype, const rule::Str& name) -> void {
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::QUInt8,
+                      opsmith::ScalarType::QInt8,
+                      opsmith::ScalarType::QInt32},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int}),
               dtype),
           [&] {
             return rule::join(
@@ -29,8 +36,14 @@ opsmith::TensorSpec meta::max_pool2d(
                 " must be one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})),
                 ", but is ",
                 rule::text(dtype));
           });
@@ -90,7 +103,7 @@ opsmith::TensorSpec meta::max_pool2d(
       return rule::add(rule::floor_divide(last_start, stride_2), rule::Int(1));
     };
     const auto pooled_shape = [&](
-        const at::Tensor& self_2,
+        const opsmith::Tensor& self_2,
         const rule::Int& dimensions,
         const rule::List<rule::Int>& kernel_size_2,
         const rule::List<rule::Int>& stride_3,
@@ -158,9 +171,9 @@ opsmith::TensorSpec meta::max_pool2d(
       return shape;
     };
     const auto empty_image = [&](
-        const at::Tensor& self_3,
+        const opsmith::Tensor& self_3,
         const rule::List<rule::Int>& shape_2,
-        const at::ScalarType& dtype_2) -> opsmith::TensorSpec {
+        const opsmith::ScalarType& dtype_2) -> opsmith::TensorSpec {
       return rule::empty(
           shape_2, dtype_2, rule::device(self_3), rule::suggest_memory_format(self_3));
     };

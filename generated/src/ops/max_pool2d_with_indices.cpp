@@ -16,12 +16,19 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::max_pool2d_with_indic
     at::IntArrayRef dilation,
     bool ceil_mode) {
   try {
-    const auto check_code_dtype = [&](const at::ScalarType& dtype, const rule::Str& name) -> void {
+    const auto check_code_dtype = [&](
+        const opsmith::ScalarType& dtype, const rule::Str& name) -> void {
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::QUInt8,
+                      opsmith::ScalarType::QInt8,
+                      opsmith::ScalarType::QInt32},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int}),
               dtype),
           [&] {
             return rule::join(
@@ -29,8 +36,14 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::max_pool2d_with_indic
                 " must be one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})),
                 ", but is ",
                 rule::text(dtype));
           });
@@ -90,7 +103,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::max_pool2d_with_indic
       return rule::add(rule::floor_divide(last_start, stride_2), rule::Int(1));
     };
     const auto pooled_shape = [&](
-        const at::Tensor& self_2,
+        const opsmith::Tensor& self_2,
         const rule::Int& dimensions,
         const rule::List<rule::Int>& kernel_size_2,
         const rule::List<rule::Int>& stride_3,
@@ -158,9 +171,9 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::max_pool2d_with_indic
       return shape;
     };
     const auto empty_image = [&](
-        const at::Tensor& self_3,
+        const opsmith::Tensor& self_3,
         const rule::List<rule::Int>& shape_2,
-        const at::ScalarType& dtype_2) -> opsmith::TensorSpec {
+        const opsmith::ScalarType& dtype_2) -> opsmith::TensorSpec {
       return rule::empty(
           shape_2, dtype_2, rule::device(self_3), rule::suggest_memory_format(self_3));
     };
@@ -172,7 +185,9 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::max_pool2d_with_indic
         rule::from_argument<rule::List<rule::Int>>(padding),
         rule::from_argument<rule::List<rule::Int>>(dilation),
         rule::from_argument<rule::Bool>(ceil_mode));
-    return {empty_image(self, shape, rule::dtype(self)), empty_image(self, shape, at::kLong)};
+    return {
+        empty_image(self, shape, rule::dtype(self)),
+        empty_image(self, shape, opsmith::ScalarType::Long)};
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::max_pool2d_with_indices");
   }

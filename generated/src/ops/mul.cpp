@@ -19,7 +19,7 @@ opsmith::TensorSpec meta::mul(
           return rule::join(
               "a is ", rule::text(rule::dtype(a)), " but b is ", rule::text(rule::dtype(b)));
         });
-    return rule::empty_broadcast(rule::List<at::Tensor>{a, b});
+    return rule::empty_broadcast(rule::List<opsmith::Tensor>{a, b});
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::mul");
   }
@@ -28,7 +28,7 @@ opsmith::TensorSpec meta::mul(
 opsmith::TensorSpec meta::mul_Scalar(
     const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
   try {
-    return rule::empty_broadcast(rule::List<at::Tensor>{a});
+    return rule::empty_broadcast(rule::List<opsmith::Tensor>{a});
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::mul.Scalar");
   }
@@ -62,7 +62,7 @@ void native::mul_Scalar_pointwise_cpu(
   opsmith::pointwise::run<formulas::mul_Scalar_formula>(
       "QOPS_ISA",
       {{a, a_scale, a_zero_point}},
-      {at::Scalar(b).toDouble()},
+      {opsmith::pointwise::real(b)},
       {out, scale, zero_point});
 }
 

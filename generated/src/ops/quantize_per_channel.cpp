@@ -34,9 +34,9 @@ opsmith::TensorSpec meta::quantize_per_channel(
       return rule::index(shape, axis_2);
     };
     const auto check_parameter_dtypes = [&](
-        const at::Tensor& scale,
+        const opsmith::Tensor& scale,
         const rule::Str& scale_name,
-        const at::Tensor& zero_point,
+        const opsmith::Tensor& zero_point,
         const rule::Str& zero_point_name) -> void {
       rule::check(
           rule::is_floating_point(rule::dtype(scale)),
@@ -47,8 +47,12 @@ opsmith::TensorSpec meta::quantize_per_channel(
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt},
-                  rule::List<at::ScalarType>{at::kShort, at::kLong}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Short, opsmith::ScalarType::Long}),
               rule::dtype(zero_point)),
           [&] {
             return rule::join(
@@ -59,8 +63,8 @@ opsmith::TensorSpec meta::quantize_per_channel(
     };
     const auto check_channels = [&](
         const rule::List<rule::Int>& shape_2,
-        const at::Tensor& scales_2,
-        const at::Tensor& zero_points_2,
+        const opsmith::Tensor& scales_2,
+        const opsmith::Tensor& zero_points_2,
         const rule::Int& axis_3,
         const rule::Str& owner) -> void {
       rule::Int channels = channel_count(shape_2, axis_3);
@@ -87,21 +91,27 @@ opsmith::TensorSpec meta::quantize_per_channel(
                 rule::tuple_text(rule::shape(zero_points_2)));
           });
     };
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_code_dtype = [&](
-        const at::ScalarType& dtype_2, const rule::Str& name_2) -> void {
+        const opsmith::ScalarType& dtype_2, const rule::Str& name_2) -> void {
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::QUInt8,
+                      opsmith::ScalarType::QInt8,
+                      opsmith::ScalarType::QInt32},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int}),
               dtype_2),
           [&] {
             return rule::join(
@@ -109,17 +119,24 @@ opsmith::TensorSpec meta::quantize_per_channel(
                 " must be one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})),
                 ", but is ",
                 rule::text(dtype_2));
           });
     };
     const auto empty_codes = [&](
-        const at::Tensor& self_2, const at::ScalarType& dtype_3) -> opsmith::TensorSpec {
+        const opsmith::Tensor& self_2, const opsmith::ScalarType& dtype_3) -> opsmith::TensorSpec {
       check_float(self_2, rule::Str("self"));
       check_code_dtype(dtype_3, rule::Str("dtype"));
-      return rule::empty_like(self_2, dtype_3, rule::device(self_2), at::MemoryFormat::Preserve);
+      return rule::empty_like(
+          self_2, dtype_3, rule::device(self_2), opsmith::MemoryFormat::Preserve);
     };
     check_channels(
         rule::shape(self),

@@ -11,21 +11,27 @@ namespace rule = ::opsmith::rule;
 opsmith::TensorSpec meta::quantize_per_tensor(
     const at::Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype) {
   try {
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_code_dtype = [&](
-        const at::ScalarType& dtype_2, const rule::Str& name_2) -> void {
+        const opsmith::ScalarType& dtype_2, const rule::Str& name_2) -> void {
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::QUInt8,
+                      opsmith::ScalarType::QInt8,
+                      opsmith::ScalarType::QInt32},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int}),
               dtype_2),
           [&] {
             return rule::join(
@@ -33,17 +39,24 @@ opsmith::TensorSpec meta::quantize_per_tensor(
                 " must be one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})),
                 ", but is ",
                 rule::text(dtype_2));
           });
     };
     const auto empty_codes = [&](
-        const at::Tensor& self_2, const at::ScalarType& dtype_3) -> opsmith::TensorSpec {
+        const opsmith::Tensor& self_2, const opsmith::ScalarType& dtype_3) -> opsmith::TensorSpec {
       check_float(self_2, rule::Str("self"));
       check_code_dtype(dtype_3, rule::Str("dtype"));
-      return rule::empty_like(self_2, dtype_3, rule::device(self_2), at::MemoryFormat::Preserve);
+      return rule::empty_like(
+          self_2, dtype_3, rule::device(self_2), opsmith::MemoryFormat::Preserve);
     };
     return empty_codes(self, dtype);
   } catch (const rule::Failure& failure) {
@@ -58,9 +71,9 @@ opsmith::TensorSpec meta::quantize_per_tensor_tensor_qparams(
     at::ScalarType dtype) {
   try {
     const auto check_parameter_dtypes = [&](
-        const at::Tensor& scale_2,
+        const opsmith::Tensor& scale_2,
         const rule::Str& scale_name,
-        const at::Tensor& zero_point_2,
+        const opsmith::Tensor& zero_point_2,
         const rule::Str& zero_point_name) -> void {
       rule::check(
           rule::is_floating_point(rule::dtype(scale_2)),
@@ -71,8 +84,12 @@ opsmith::TensorSpec meta::quantize_per_tensor_tensor_qparams(
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt},
-                  rule::List<at::ScalarType>{at::kShort, at::kLong}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Short, opsmith::ScalarType::Long}),
               rule::dtype(zero_point_2)),
           [&] {
             return rule::join(
@@ -82,7 +99,9 @@ opsmith::TensorSpec meta::quantize_per_tensor_tensor_qparams(
           });
     };
     const auto check_tensor_qparams = [&](
-        const at::Tensor& scale_3, const at::Tensor& zero_point_3, const rule::Str& owner) -> void {
+        const opsmith::Tensor& scale_3,
+        const opsmith::Tensor& zero_point_3,
+        const rule::Str& owner) -> void {
       check_parameter_dtypes(
           scale_3, rule::join(owner, "scale"), zero_point_3, rule::join(owner, "zero_point"));
       rule::check(
@@ -102,21 +121,27 @@ opsmith::TensorSpec meta::quantize_per_tensor_tensor_qparams(
                 rule::tuple_text(rule::shape(zero_point_3)));
           });
     };
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_code_dtype = [&](
-        const at::ScalarType& dtype_2, const rule::Str& name_2) -> void {
+        const opsmith::ScalarType& dtype_2, const rule::Str& name_2) -> void {
       rule::check(
           rule::contains(
               rule::concatenate(
-                  rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                  rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt}),
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::QUInt8,
+                      opsmith::ScalarType::QInt8,
+                      opsmith::ScalarType::QInt32},
+                  rule::List<opsmith::ScalarType>{
+                      opsmith::ScalarType::Byte,
+                      opsmith::ScalarType::Char,
+                      opsmith::ScalarType::Int}),
               dtype_2),
           [&] {
             return rule::join(
@@ -124,17 +149,24 @@ opsmith::TensorSpec meta::quantize_per_tensor_tensor_qparams(
                 " must be one of ",
                 rule::tuple_text(
                     rule::concatenate(
-                        rule::List<at::ScalarType>{at::kQUInt8, at::kQInt8, at::kQInt32},
-                        rule::List<at::ScalarType>{at::kByte, at::kChar, at::kInt})),
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::QUInt8,
+                            opsmith::ScalarType::QInt8,
+                            opsmith::ScalarType::QInt32},
+                        rule::List<opsmith::ScalarType>{
+                            opsmith::ScalarType::Byte,
+                            opsmith::ScalarType::Char,
+                            opsmith::ScalarType::Int})),
                 ", but is ",
                 rule::text(dtype_2));
           });
     };
     const auto empty_codes = [&](
-        const at::Tensor& self_2, const at::ScalarType& dtype_3) -> opsmith::TensorSpec {
+        const opsmith::Tensor& self_2, const opsmith::ScalarType& dtype_3) -> opsmith::TensorSpec {
       check_float(self_2, rule::Str("self"));
       check_code_dtype(dtype_3, rule::Str("dtype"));
-      return rule::empty_like(self_2, dtype_3, rule::device(self_2), at::MemoryFormat::Preserve);
+      return rule::empty_like(
+          self_2, dtype_3, rule::device(self_2), opsmith::MemoryFormat::Preserve);
     };
     check_tensor_qparams(scale, zero_point, rule::Str(""));
     return empty_codes(self, dtype);

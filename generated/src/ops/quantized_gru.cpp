@@ -20,16 +20,16 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_tensor(
     bool batch_first,
     bool reduce_range) {
   try {
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_rank = [&](
-        const at::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
+        const opsmith::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
       check_float(tensor_2, name_2);
       rule::check(
           rule::equal(rule::dim(tensor_2), rank),
@@ -43,20 +43,22 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_tensor(
           });
     };
     const auto padded_batch = [&](
-        const at::Tensor& input_2, const rule::Bool& batch_first_2) -> rule::Int {
+        const opsmith::Tensor& input_2, const rule::Bool& batch_first_2) -> rule::Int {
       check_rank(input_2, rule::Str("input"), rule::Int(3));
       return rule::index(
           rule::shape(input_2),
           rule::choose(batch_first_2, [&] { return rule::Int(0); }, [&] { return rule::Int(1); }));
     };
     const auto weight_shape = [&](
-        const at::Tensor& packed, const rule::Str& name_3) -> rule::List<rule::Int> {
+        const opsmith::Tensor& packed, const rule::Str& name_3) -> rule::List<rule::Int> {
       rule::check(
           rule::both(
               rule::equal(rule::dim(packed), rule::Int(2)),
               [&] {
                 return rule::contains(
-                    rule::List<at::ScalarType>{at::kByte, at::kShort}, rule::dtype(packed));
+                    rule::List<opsmith::ScalarType>{
+                        opsmith::ScalarType::Byte, opsmith::ScalarType::Short},
+                    rule::dtype(packed));
               }),
           [&] {
             return rule::join(
@@ -85,7 +87,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_tensor(
       return rule::List<rule::Int>{channels, depth};
     };
     const auto check_weight = [&](
-        const at::Tensor& packed_2,
+        const opsmith::Tensor& packed_2,
         const rule::Str& name_4,
         const rule::List<rule::Int>& shape) -> void {
       rule::List<rule::Int> found = weight_shape(packed_2, name_4);
@@ -101,7 +103,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_tensor(
           });
     };
     const auto state_sizes = [&](
-        const at::Tensor& w_hh,
+        const opsmith::Tensor& w_hh,
         const rule::Str& name_5,
         const rule::Int& gates,
         const rule::Bool& is_projected) -> rule::List<rule::Int> {
@@ -116,9 +118,9 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_tensor(
       return rule::List<rule::Int>{hidden, size};
     };
     const auto check_features = [&](
-        const at::Tensor& input_3,
+        const opsmith::Tensor& input_3,
         const rule::Str& name_6,
-        const at::Tensor& w_ih,
+        const opsmith::Tensor& w_ih,
         const rule::Str& weight_name) -> void {
       rule::List<rule::Int> items_2 = rule::unpack(weight_shape(w_ih, weight_name), rule::Int(2));
       rule::Int _ = rule::index(items_2, rule::Int(0));
@@ -137,9 +139,9 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_tensor(
           });
     };
     const auto check_layers = [&](
-        const at::Tensor& input_4,
+        const opsmith::Tensor& input_4,
         const rule::Str& name_7,
-        const rule::List<at::Tensor>& params_2,
+        const rule::List<opsmith::Tensor>& params_2,
         const rule::Int& gates_2,
         const rule::Int& num_layers_2,
         const rule::Float& dropout_2,
@@ -209,7 +211,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_tensor(
       return rule::List<rule::Int>{states, hidden, size, rule::multiply(directions, hidden)};
     };
     const auto empty_rows = [&](
-        const at::Tensor& input_5, const rule::Int& features_2) -> opsmith::TensorSpec {
+        const opsmith::Tensor& input_5, const rule::Int& features_2) -> opsmith::TensorSpec {
       return rule::empty(
           rule::concatenate(
               rule::slice(
@@ -220,10 +222,10 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_tensor(
               rule::List<rule::Int>{features_2}),
           rule::dtype(input_5),
           rule::device(input_5),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     const auto empty_state = [&](
-        const at::Tensor& state_2,
+        const opsmith::Tensor& state_2,
         const rule::Str& name_8,
         const rule::List<rule::Int>& shape_2) -> opsmith::TensorSpec {
       check_float(state_2, name_8);
@@ -238,14 +240,14 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_tensor(
                 rule::tuple_text(rule::shape(state_2)));
           });
       return rule::empty(
-          shape_2, rule::dtype(state_2), rule::device(state_2), at::MemoryFormat::Contiguous);
+          shape_2, rule::dtype(state_2), rule::device(state_2), opsmith::MemoryFormat::Contiguous);
     };
     rule::Int batch = padded_batch(input, rule::from_argument<rule::Bool>(batch_first));
     rule::List<rule::Int> items_4 = rule::unpack(
         check_layers(
             input,
             rule::Str("input"),
-            rule::from_argument<rule::List<at::Tensor>>(params),
+            rule::from_argument<rule::List<opsmith::Tensor>>(params),
             rule::Int(3),
             rule::from_argument<rule::Int>(num_layers),
             rule::from_argument<rule::Float>(dropout),
@@ -276,16 +278,16 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
     bool bidirectional,
     bool reduce_range) {
   try {
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_rank = [&](
-        const at::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
+        const opsmith::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
       check_float(tensor_2, name_2);
       rule::check(
           rule::equal(rule::dim(tensor_2), rank),
@@ -299,14 +301,14 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
           });
     };
     const auto packed_batch = [&](
-        const at::Tensor& data_2,
-        const at::Tensor& batch_sizes_2,
-        const at::Tensor& state,
+        const opsmith::Tensor& data_2,
+        const opsmith::Tensor& batch_sizes_2,
+        const opsmith::Tensor& state,
         const rule::Str& name_3) -> rule::Int {
       check_rank(data_2, rule::Str("data"), rule::Int(2));
       rule::check(
           rule::both(
-              rule::equal(rule::dtype(batch_sizes_2), at::kLong),
+              rule::equal(rule::dtype(batch_sizes_2), opsmith::ScalarType::Long),
               [&] { return rule::equal(rule::dim(batch_sizes_2), rule::Int(1)); }),
           [&] {
             return rule::join(
@@ -319,13 +321,15 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
       return rule::index(rule::shape(state), rule::Int(1));
     };
     const auto weight_shape = [&](
-        const at::Tensor& packed, const rule::Str& name_4) -> rule::List<rule::Int> {
+        const opsmith::Tensor& packed, const rule::Str& name_4) -> rule::List<rule::Int> {
       rule::check(
           rule::both(
               rule::equal(rule::dim(packed), rule::Int(2)),
               [&] {
                 return rule::contains(
-                    rule::List<at::ScalarType>{at::kByte, at::kShort}, rule::dtype(packed));
+                    rule::List<opsmith::ScalarType>{
+                        opsmith::ScalarType::Byte, opsmith::ScalarType::Short},
+                    rule::dtype(packed));
               }),
           [&] {
             return rule::join(
@@ -354,7 +358,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
       return rule::List<rule::Int>{channels, depth};
     };
     const auto check_weight = [&](
-        const at::Tensor& packed_2,
+        const opsmith::Tensor& packed_2,
         const rule::Str& name_5,
         const rule::List<rule::Int>& shape) -> void {
       rule::List<rule::Int> found = weight_shape(packed_2, name_5);
@@ -370,7 +374,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
           });
     };
     const auto state_sizes = [&](
-        const at::Tensor& w_hh,
+        const opsmith::Tensor& w_hh,
         const rule::Str& name_6,
         const rule::Int& gates,
         const rule::Bool& is_projected) -> rule::List<rule::Int> {
@@ -385,9 +389,9 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
       return rule::List<rule::Int>{hidden, size};
     };
     const auto check_features = [&](
-        const at::Tensor& input,
+        const opsmith::Tensor& input,
         const rule::Str& name_7,
-        const at::Tensor& w_ih,
+        const opsmith::Tensor& w_ih,
         const rule::Str& weight_name) -> void {
       rule::List<rule::Int> items_2 = rule::unpack(weight_shape(w_ih, weight_name), rule::Int(2));
       rule::Int _ = rule::index(items_2, rule::Int(0));
@@ -406,9 +410,9 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
           });
     };
     const auto check_layers = [&](
-        const at::Tensor& input_2,
+        const opsmith::Tensor& input_2,
         const rule::Str& name_8,
-        const rule::List<at::Tensor>& params_2,
+        const rule::List<opsmith::Tensor>& params_2,
         const rule::Int& gates_2,
         const rule::Int& num_layers_2,
         const rule::Float& dropout_2,
@@ -478,7 +482,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
       return rule::List<rule::Int>{states, hidden, size, rule::multiply(directions, hidden)};
     };
     const auto empty_rows = [&](
-        const at::Tensor& input_3, const rule::Int& features_2) -> opsmith::TensorSpec {
+        const opsmith::Tensor& input_3, const rule::Int& features_2) -> opsmith::TensorSpec {
       return rule::empty(
           rule::concatenate(
               rule::slice(
@@ -489,10 +493,10 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
               rule::List<rule::Int>{features_2}),
           rule::dtype(input_3),
           rule::device(input_3),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     const auto empty_state = [&](
-        const at::Tensor& state_3,
+        const opsmith::Tensor& state_3,
         const rule::Str& name_9,
         const rule::List<rule::Int>& shape_2) -> opsmith::TensorSpec {
       check_float(state_3, name_9);
@@ -507,14 +511,14 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::quantized_gru_data(
                 rule::tuple_text(rule::shape(state_3)));
           });
       return rule::empty(
-          shape_2, rule::dtype(state_3), rule::device(state_3), at::MemoryFormat::Contiguous);
+          shape_2, rule::dtype(state_3), rule::device(state_3), opsmith::MemoryFormat::Contiguous);
     };
     rule::Int batch = packed_batch(data, batch_sizes, hx, rule::Str("hx"));
     rule::List<rule::Int> items_4 = rule::unpack(
         check_layers(
             data,
             rule::Str("data"),
-            rule::from_argument<rule::List<at::Tensor>>(params),
+            rule::from_argument<rule::List<opsmith::Tensor>>(params),
             rule::Int(3),
             rule::from_argument<rule::Int>(num_layers),
             rule::from_argument<rule::Float>(dropout),

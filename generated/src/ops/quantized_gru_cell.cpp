@@ -15,16 +15,16 @@ opsmith::TensorSpec meta::quantized_gru_cell(
     const at::Tensor& w_hh,
     bool reduce_range) {
   try {
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_rank = [&](
-        const at::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
+        const opsmith::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
       check_float(tensor_2, name_2);
       rule::check(
           rule::equal(rule::dim(tensor_2), rank),
@@ -38,13 +38,15 @@ opsmith::TensorSpec meta::quantized_gru_cell(
           });
     };
     const auto weight_shape = [&](
-        const at::Tensor& packed, const rule::Str& name_3) -> rule::List<rule::Int> {
+        const opsmith::Tensor& packed, const rule::Str& name_3) -> rule::List<rule::Int> {
       rule::check(
           rule::both(
               rule::equal(rule::dim(packed), rule::Int(2)),
               [&] {
                 return rule::contains(
-                    rule::List<at::ScalarType>{at::kByte, at::kShort}, rule::dtype(packed));
+                    rule::List<opsmith::ScalarType>{
+                        opsmith::ScalarType::Byte, opsmith::ScalarType::Short},
+                    rule::dtype(packed));
               }),
           [&] {
             return rule::join(
@@ -73,7 +75,7 @@ opsmith::TensorSpec meta::quantized_gru_cell(
       return rule::List<rule::Int>{channels, depth};
     };
     const auto check_weight = [&](
-        const at::Tensor& packed_2,
+        const opsmith::Tensor& packed_2,
         const rule::Str& name_4,
         const rule::List<rule::Int>& shape) -> void {
       rule::List<rule::Int> found = weight_shape(packed_2, name_4);
@@ -89,7 +91,7 @@ opsmith::TensorSpec meta::quantized_gru_cell(
           });
     };
     const auto state_sizes = [&](
-        const at::Tensor& w_hh_2,
+        const opsmith::Tensor& w_hh_2,
         const rule::Str& name_5,
         const rule::Int& gates,
         const rule::Bool& is_projected) -> rule::List<rule::Int> {
@@ -104,9 +106,9 @@ opsmith::TensorSpec meta::quantized_gru_cell(
       return rule::List<rule::Int>{hidden, size};
     };
     const auto check_features = [&](
-        const at::Tensor& input_2,
+        const opsmith::Tensor& input_2,
         const rule::Str& name_6,
-        const at::Tensor& w_ih_2,
+        const opsmith::Tensor& w_ih_2,
         const rule::Str& weight_name) -> void {
       rule::List<rule::Int> items_2 = rule::unpack(weight_shape(w_ih_2, weight_name), rule::Int(2));
       rule::Int _ = rule::index(items_2, rule::Int(0));
@@ -125,9 +127,9 @@ opsmith::TensorSpec meta::quantized_gru_cell(
           });
     };
     const auto cell_shape = [&](
-        const at::Tensor& input_3,
-        const at::Tensor& w_ih_3,
-        const at::Tensor& w_hh_3,
+        const opsmith::Tensor& input_3,
+        const opsmith::Tensor& w_ih_3,
+        const opsmith::Tensor& w_hh_3,
         const rule::Int& gates_2) -> rule::List<rule::Int> {
       check_rank(input_3, rule::Str("input"), rule::Int(2));
       rule::List<rule::Int> items_3 = rule::unpack(
@@ -143,7 +145,7 @@ opsmith::TensorSpec meta::quantized_gru_cell(
       return rule::List<rule::Int>{rule::index(rule::shape(input_3), rule::Int(0)), hidden};
     };
     const auto empty_state = [&](
-        const at::Tensor& state,
+        const opsmith::Tensor& state,
         const rule::Str& name_7,
         const rule::List<rule::Int>& shape_2) -> opsmith::TensorSpec {
       check_float(state, name_7);
@@ -158,7 +160,7 @@ opsmith::TensorSpec meta::quantized_gru_cell(
                 rule::tuple_text(rule::shape(state)));
           });
       return rule::empty(
-          shape_2, rule::dtype(state), rule::device(state), at::MemoryFormat::Contiguous);
+          shape_2, rule::dtype(state), rule::device(state), opsmith::MemoryFormat::Contiguous);
     };
     return empty_state(hx, rule::Str("hx"), cell_shape(input, w_ih, w_hh, rule::Int(3)));
   } catch (const rule::Failure& failure) {

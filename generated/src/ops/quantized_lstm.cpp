@@ -21,7 +21,7 @@ std::tuple<
     bool batch_first,
     bool reduce_range) {
   try {
-    const auto check_two_states = [&](const rule::List<at::Tensor>& hx_2) -> void {
+    const auto check_two_states = [&](const rule::List<opsmith::Tensor>& hx_2) -> void {
       rule::check(
           rule::equal(rule::len(hx_2), rule::Int(2)),
           [&] {
@@ -30,16 +30,16 @@ std::tuple<
                 rule::text(rule::len(hx_2)));
           });
     };
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_rank = [&](
-        const at::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
+        const opsmith::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
       check_float(tensor_2, name_2);
       rule::check(
           rule::equal(rule::dim(tensor_2), rank),
@@ -53,20 +53,22 @@ std::tuple<
           });
     };
     const auto padded_batch = [&](
-        const at::Tensor& input_2, const rule::Bool& batch_first_2) -> rule::Int {
+        const opsmith::Tensor& input_2, const rule::Bool& batch_first_2) -> rule::Int {
       check_rank(input_2, rule::Str("input"), rule::Int(3));
       return rule::index(
           rule::shape(input_2),
           rule::choose(batch_first_2, [&] { return rule::Int(0); }, [&] { return rule::Int(1); }));
     };
     const auto weight_shape = [&](
-        const at::Tensor& packed, const rule::Str& name_3) -> rule::List<rule::Int> {
+        const opsmith::Tensor& packed, const rule::Str& name_3) -> rule::List<rule::Int> {
       rule::check(
           rule::both(
               rule::equal(rule::dim(packed), rule::Int(2)),
               [&] {
                 return rule::contains(
-                    rule::List<at::ScalarType>{at::kByte, at::kShort}, rule::dtype(packed));
+                    rule::List<opsmith::ScalarType>{
+                        opsmith::ScalarType::Byte, opsmith::ScalarType::Short},
+                    rule::dtype(packed));
               }),
           [&] {
             return rule::join(
@@ -95,7 +97,7 @@ std::tuple<
       return rule::List<rule::Int>{channels, depth};
     };
     const auto check_weight = [&](
-        const at::Tensor& packed_2,
+        const opsmith::Tensor& packed_2,
         const rule::Str& name_4,
         const rule::List<rule::Int>& shape) -> void {
       rule::List<rule::Int> found = weight_shape(packed_2, name_4);
@@ -111,7 +113,7 @@ std::tuple<
           });
     };
     const auto state_sizes = [&](
-        const at::Tensor& w_hh,
+        const opsmith::Tensor& w_hh,
         const rule::Str& name_5,
         const rule::Int& gates,
         const rule::Bool& is_projected) -> rule::List<rule::Int> {
@@ -126,9 +128,9 @@ std::tuple<
       return rule::List<rule::Int>{hidden, size};
     };
     const auto check_features = [&](
-        const at::Tensor& input_3,
+        const opsmith::Tensor& input_3,
         const rule::Str& name_6,
-        const at::Tensor& w_ih,
+        const opsmith::Tensor& w_ih,
         const rule::Str& weight_name) -> void {
       rule::List<rule::Int> items_2 = rule::unpack(weight_shape(w_ih, weight_name), rule::Int(2));
       rule::Int _ = rule::index(items_2, rule::Int(0));
@@ -147,9 +149,9 @@ std::tuple<
           });
     };
     const auto check_layers = [&](
-        const at::Tensor& input_4,
+        const opsmith::Tensor& input_4,
         const rule::Str& name_7,
-        const rule::List<at::Tensor>& params_2,
+        const rule::List<opsmith::Tensor>& params_2,
         const rule::Int& gates_2,
         const rule::Int& num_layers_2,
         const rule::Float& dropout_2,
@@ -219,7 +221,7 @@ std::tuple<
       return rule::List<rule::Int>{states, hidden, size, rule::multiply(directions, hidden)};
     };
     const auto empty_rows = [&](
-        const at::Tensor& input_5, const rule::Int& features_2) -> opsmith::TensorSpec {
+        const opsmith::Tensor& input_5, const rule::Int& features_2) -> opsmith::TensorSpec {
       return rule::empty(
           rule::concatenate(
               rule::slice(
@@ -230,10 +232,10 @@ std::tuple<
               rule::List<rule::Int>{features_2}),
           rule::dtype(input_5),
           rule::device(input_5),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     const auto empty_state = [&](
-        const at::Tensor& state_2,
+        const opsmith::Tensor& state_2,
         const rule::Str& name_8,
         const rule::List<rule::Int>& shape_2) -> opsmith::TensorSpec {
       check_float(state_2, name_8);
@@ -248,15 +250,15 @@ std::tuple<
                 rule::tuple_text(rule::shape(state_2)));
           });
       return rule::empty(
-          shape_2, rule::dtype(state_2), rule::device(state_2), at::MemoryFormat::Contiguous);
+          shape_2, rule::dtype(state_2), rule::device(state_2), opsmith::MemoryFormat::Contiguous);
     };
-    check_two_states(rule::from_argument<rule::List<at::Tensor>>(hx));
+    check_two_states(rule::from_argument<rule::List<opsmith::Tensor>>(hx));
     rule::Int batch = padded_batch(input, rule::from_argument<rule::Bool>(batch_first));
     rule::List<rule::Int> items_4 = rule::unpack(
         check_layers(
             input,
             rule::Str("input"),
-            rule::from_argument<rule::List<at::Tensor>>(params),
+            rule::from_argument<rule::List<opsmith::Tensor>>(params),
             rule::Int(4),
             rule::from_argument<rule::Int>(num_layers),
             rule::from_argument<rule::Float>(dropout),
@@ -270,11 +272,11 @@ std::tuple<
     return {
         empty_rows(input, features),
         empty_state(
-            rule::index(rule::from_argument<rule::List<at::Tensor>>(hx), rule::Int(0)),
+            rule::index(rule::from_argument<rule::List<opsmith::Tensor>>(hx), rule::Int(0)),
             rule::Str("hx[0]"),
             rule::List<rule::Int>{states, batch, hidden}),
         empty_state(
-            rule::index(rule::from_argument<rule::List<at::Tensor>>(hx), rule::Int(1)),
+            rule::index(rule::from_argument<rule::List<opsmith::Tensor>>(hx), rule::Int(1)),
             rule::Str("hx[1]"),
             rule::List<rule::Int>{states, batch, size})};
   } catch (const rule::Failure& failure) {
@@ -294,7 +296,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
     bool bidirectional,
     bool reduce_range) {
   try {
-    const auto check_two_states = [&](const rule::List<at::Tensor>& hx_2) -> void {
+    const auto check_two_states = [&](const rule::List<opsmith::Tensor>& hx_2) -> void {
       rule::check(
           rule::equal(rule::len(hx_2), rule::Int(2)),
           [&] {
@@ -303,16 +305,16 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
                 rule::text(rule::len(hx_2)));
           });
     };
-    const auto check_float = [&](const at::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), at::kFloat),
+          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
           [&] {
             return rule::join(
                 name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_rank = [&](
-        const at::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
+        const opsmith::Tensor& tensor_2, const rule::Str& name_2, const rule::Int& rank) -> void {
       check_float(tensor_2, name_2);
       rule::check(
           rule::equal(rule::dim(tensor_2), rank),
@@ -326,14 +328,14 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
           });
     };
     const auto packed_batch = [&](
-        const at::Tensor& data_2,
-        const at::Tensor& batch_sizes_2,
-        const at::Tensor& state,
+        const opsmith::Tensor& data_2,
+        const opsmith::Tensor& batch_sizes_2,
+        const opsmith::Tensor& state,
         const rule::Str& name_3) -> rule::Int {
       check_rank(data_2, rule::Str("data"), rule::Int(2));
       rule::check(
           rule::both(
-              rule::equal(rule::dtype(batch_sizes_2), at::kLong),
+              rule::equal(rule::dtype(batch_sizes_2), opsmith::ScalarType::Long),
               [&] { return rule::equal(rule::dim(batch_sizes_2), rule::Int(1)); }),
           [&] {
             return rule::join(
@@ -346,13 +348,15 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
       return rule::index(rule::shape(state), rule::Int(1));
     };
     const auto weight_shape = [&](
-        const at::Tensor& packed, const rule::Str& name_4) -> rule::List<rule::Int> {
+        const opsmith::Tensor& packed, const rule::Str& name_4) -> rule::List<rule::Int> {
       rule::check(
           rule::both(
               rule::equal(rule::dim(packed), rule::Int(2)),
               [&] {
                 return rule::contains(
-                    rule::List<at::ScalarType>{at::kByte, at::kShort}, rule::dtype(packed));
+                    rule::List<opsmith::ScalarType>{
+                        opsmith::ScalarType::Byte, opsmith::ScalarType::Short},
+                    rule::dtype(packed));
               }),
           [&] {
             return rule::join(
@@ -381,7 +385,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
       return rule::List<rule::Int>{channels, depth};
     };
     const auto check_weight = [&](
-        const at::Tensor& packed_2,
+        const opsmith::Tensor& packed_2,
         const rule::Str& name_5,
         const rule::List<rule::Int>& shape) -> void {
       rule::List<rule::Int> found = weight_shape(packed_2, name_5);
@@ -397,7 +401,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
           });
     };
     const auto state_sizes = [&](
-        const at::Tensor& w_hh,
+        const opsmith::Tensor& w_hh,
         const rule::Str& name_6,
         const rule::Int& gates,
         const rule::Bool& is_projected) -> rule::List<rule::Int> {
@@ -412,9 +416,9 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
       return rule::List<rule::Int>{hidden, size};
     };
     const auto check_features = [&](
-        const at::Tensor& input,
+        const opsmith::Tensor& input,
         const rule::Str& name_7,
-        const at::Tensor& w_ih,
+        const opsmith::Tensor& w_ih,
         const rule::Str& weight_name) -> void {
       rule::List<rule::Int> items_2 = rule::unpack(weight_shape(w_ih, weight_name), rule::Int(2));
       rule::Int _ = rule::index(items_2, rule::Int(0));
@@ -433,9 +437,9 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
           });
     };
     const auto check_layers = [&](
-        const at::Tensor& input_2,
+        const opsmith::Tensor& input_2,
         const rule::Str& name_8,
-        const rule::List<at::Tensor>& params_2,
+        const rule::List<opsmith::Tensor>& params_2,
         const rule::Int& gates_2,
         const rule::Int& num_layers_2,
         const rule::Float& dropout_2,
@@ -505,7 +509,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
       return rule::List<rule::Int>{states, hidden, size, rule::multiply(directions, hidden)};
     };
     const auto empty_rows = [&](
-        const at::Tensor& input_3, const rule::Int& features_2) -> opsmith::TensorSpec {
+        const opsmith::Tensor& input_3, const rule::Int& features_2) -> opsmith::TensorSpec {
       return rule::empty(
           rule::concatenate(
               rule::slice(
@@ -516,10 +520,10 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
               rule::List<rule::Int>{features_2}),
           rule::dtype(input_3),
           rule::device(input_3),
-          at::MemoryFormat::Contiguous);
+          opsmith::MemoryFormat::Contiguous);
     };
     const auto empty_state = [&](
-        const at::Tensor& state_3,
+        const opsmith::Tensor& state_3,
         const rule::Str& name_9,
         const rule::List<rule::Int>& shape_2) -> opsmith::TensorSpec {
       check_float(state_3, name_9);
@@ -534,19 +538,19 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
                 rule::tuple_text(rule::shape(state_3)));
           });
       return rule::empty(
-          shape_2, rule::dtype(state_3), rule::device(state_3), at::MemoryFormat::Contiguous);
+          shape_2, rule::dtype(state_3), rule::device(state_3), opsmith::MemoryFormat::Contiguous);
     };
-    check_two_states(rule::from_argument<rule::List<at::Tensor>>(hx));
+    check_two_states(rule::from_argument<rule::List<opsmith::Tensor>>(hx));
     rule::Int batch = packed_batch(
         data,
         batch_sizes,
-        rule::index(rule::from_argument<rule::List<at::Tensor>>(hx), rule::Int(0)),
+        rule::index(rule::from_argument<rule::List<opsmith::Tensor>>(hx), rule::Int(0)),
         rule::Str("hx[0]"));
     rule::List<rule::Int> items_4 = rule::unpack(
         check_layers(
             data,
             rule::Str("data"),
-            rule::from_argument<rule::List<at::Tensor>>(params),
+            rule::from_argument<rule::List<opsmith::Tensor>>(params),
             rule::Int(4),
             rule::from_argument<rule::Int>(num_layers),
             rule::from_argument<rule::Float>(dropout),
@@ -560,11 +564,11 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> meta::
     return {
         empty_rows(data, features),
         empty_state(
-            rule::index(rule::from_argument<rule::List<at::Tensor>>(hx), rule::Int(0)),
+            rule::index(rule::from_argument<rule::List<opsmith::Tensor>>(hx), rule::Int(0)),
             rule::Str("hx[0]"),
             rule::List<rule::Int>{states, batch, hidden}),
         empty_state(
-            rule::index(rule::from_argument<rule::List<at::Tensor>>(hx), rule::Int(1)),
+            rule::index(rule::from_argument<rule::List<opsmith::Tensor>>(hx), rule::Int(1)),
             rule::Str("hx[1]"),
             rule::List<rule::Int>{states, batch, size})};
   } catch (const rule::Failure& failure) {

@@ -12,7 +12,7 @@ namespace rule = ::opsmith::rule;
 
 opsmith::TensorSpec meta::sigmoid(const at::Tensor& self, double scale, int64_t zero_point) {
   try {
-    return rule::empty_broadcast(rule::List<at::Tensor>{self});
+    return rule::empty_broadcast(rule::List<opsmith::Tensor>{self});
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::sigmoid");
   }

@@ -19,7 +19,7 @@ opsmith::TensorSpec meta::sub(
           return rule::join(
               "a is ", rule::text(rule::dtype(a)), " but b is ", rule::text(rule::dtype(b)));
         });
-    return rule::empty_broadcast(rule::List<at::Tensor>{a, b});
+    return rule::empty_broadcast(rule::List<opsmith::Tensor>{a, b});
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::sub");
   }

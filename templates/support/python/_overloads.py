@@ -1,9 +1,10 @@
 """Picks an operator's overload and calls it through `torch.ops`.
 
-This is the way for tracing, tensor subclasses and mistakes. Other calls take the
-pybind11 bindings, which pick the same overload.
+Where there are pybind11 bindings, which pick the same overload, this is the way only
+for tracing, tensor subclasses and mistakes.
 """
 
+import functools
 import keyword
 import numbers
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import Any
 import torch
 from torch._library.fake_class_registry import FakeScriptObject
 
-from . import _C
+from . import _library
 
 _INTEGERS = (int, torch.SymInt, numbers.Integral)
 _REALS = (*_INTEGERS, float, torch.SymFloat, numbers.Real)
@@ -38,7 +39,25 @@ _LEAVES: dict[str, tuple[str, tuple[type, ...]]] = {
 }
 _LEAVES |= {f"Sym{name.title()}": _LEAVES[name] for name in ("int", "bool")}
 _SCRIPT_OBJECTS = (torch.ScriptObject, FakeScriptObject)
-_ENUMERATIONS = ("ScalarType", "Layout", "MemoryFormat", "QScheme")
+# The names of the values, in the order that torch numbers them.
+_CONSTANTS = {
+    "Layout": "strided sparse_coo sparse_csr _mkldnn "
+    "sparse_csc sparse_bsr sparse_bsc jagged",
+    "MemoryFormat": "contiguous_format preserve_format channels_last channels_last_3d",
+    "QScheme": "per_tensor_affine per_channel_affine per_tensor_symmetric "
+    "per_channel_symmetric per_channel_affine_float_qparams",
+}
+_ENUMERATIONS = ("ScalarType", *_CONSTANTS)
+
+
+@functools.cache
+def _constant(enumeration: str, number: int) -> Any:
+    if enumeration in _CONSTANTS:
+        return getattr(torch, _CONSTANTS[enumeration].split()[number])
+    # Each release adds dtypes, and this operator gives a dtype's number.
+    number_of = torch.ops.aten.promote_types
+    dtypes = (value for value in vars(torch).values() if isinstance(value, torch.dtype))
+    return next(dtype for dtype in dtypes if number_of(dtype, dtype) == number)
 
 
 class _Type:
@@ -96,12 +115,20 @@ class _Type:
             return torch.device(value)
         return value
 
+    def is_ready(self, value: Any) -> bool:
+        """Whether `torch.ops` takes every accepted value of this class as it is."""
+        if type(value) in (list, tuple) and self.kind == "ListType":
+            return not self.items[0].is_nested and all(
+                map(self.items[0].is_ready, value)
+            )
+        return value is None or (not self.items and self.convert(value) is value)
+
     def restore(self, result: Any) -> Any:
         """`torch.ops` returns a dtype, a layout and their like as numbers."""
         if not self.has_enumeration:
             return result
-        if isinstance(result, int):
-            return _C._constant(self.enumeration, result)
+        if isinstance(result, int) and self.enumeration:
+            return _constant(self.enumeration, result)
         if isinstance(result, list):
             return [self.items[0].restore(item) for item in result]
         return _restore(self.items, result) if isinstance(result, tuple) else result
@@ -109,6 +136,10 @@ class _Type:
 
 def _restore(types: tuple[_Type, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(types[index].restore(item) for index, item in enumerate(results))
+
+
+def default_of(argument: Any) -> Any:
+    return _Type(argument.real_type).restore(argument.default_value)
 
 
 def _is_sequence(value: Any) -> bool:
@@ -163,6 +194,14 @@ class _Overload:
                 return f"needs '{name}' to be {parameter.type.name}"
         return None
 
+    def needs_no_help(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        given = [*zip(self.positional, args, strict=False)]
+        given += [(self.parameters[name], value) for name, value in kwargs.items()]
+        return not self.has_enumeration and all(
+            parameter.name == parameter.schema_name and parameter.type.is_ready(value)
+            for parameter, value in given
+        )
+
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = [self.positional[i].type.convert(arg) for i, arg in enumerate(args)]
         keywords = {
@@ -181,19 +220,46 @@ class Overloads:
     """The overloads behind one Python function, in the order that they are tried."""
 
     def __init__(self, name: str, *overloads: str) -> None:
-        self._name = name
-        namespace, _, short_name = name.partition("::")
-        # Past attributes such as `name` and `op`, which these objects have already.
-        packet = getattr(torch.ops, namespace).__getattr__(short_name)
-        self._overloads = [_Overload(packet.__getattr__(each)) for each in overloads]
+        self._name, self._names = name, overloads
+        self._chosen: dict[tuple[Any, ...], Any] = {}
+        self._look_up()
+
+    def _look_up(self) -> None:
+        found = (_library.find(f"{self._name}.{each}") for each in self._names)
+        self._overloads = [_Overload(op) for op in found if op is not None]
         self._has_out = any(
             "out" in overload.parameters and overload.parameters["out"].is_required
             for overload in self._overloads
         )
+        # A tuple is also told apart by its length.
+        types = (p.type for o in self._overloads for p in o.parameters.values())
+        self._classes_decide = all(type.kind != "TupleType" for type in types)
+
+    def call_eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Remembers the overload that these classes of arguments lead to."""
+        values = (*args, *kwargs.values()) if kwargs else args
+        key = (*kwargs, *map(type, values))
+        if list in key or tuple in key:
+            lists = (value for value in values if type(value) in (list, tuple))
+            key += tuple(frozenset(map(type, items)) for items in lists)
+        if (op := self._chosen.get(key)) is not None:
+            return op(*args, **kwargs)
+        fitting = (o for o in self._overloads if not o.objection(args, kwargs, False))
+        overload = next(fitting, None) if self._classes_decide else None
+        if overload and overload.needs_no_help(args, kwargs):
+            self._chosen[key] = overload.op
+        return self.call(args, kwargs)
 
     def call(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], receiver: Any = None
     ) -> Any:
+        if not self._overloads:
+            self._look_up()
+        if not self._overloads:
+            raise NotImplementedError(
+                f"{self._name} is not registered: this build leaves it out, or its "
+                "library has not been loaded"
+            )
         if self._has_out and "out" in kwargs and kwargs["out"] is None:
             kwargs = {name: value for name, value in kwargs.items() if name != "out"}
         objections = ""

@@ -1,18 +1,17 @@
 """Registers a library with torch, and sees what each kind of call does."""
 
-import ctypes
+import importlib
 import io
 import itertools
-import runpy
 import sys
 import types
-import weakref
 import zipfile
 from dataclasses import dataclass
 
 import torch
 
 from compat.oracle.libraries import Overload
+from support.libraries import fresh_library
 from support.paths import ROOT
 
 HAS_TORCHSCRIPT = hasattr(torch.jit, "script")
@@ -21,26 +20,11 @@ HAS_TORCHSCRIPT = hasattr(torch.jit, "script")
 def _generated_overloads():
     """The class by which a generated package picks overloads, without its extension."""
     package = sys.modules["unbuilt"] = types.ModuleType("unbuilt")
-    package._C = None
-    file = ROOT / "templates/support/python/_overloads.py"
-    return runpy.run_path(file, run_name="unbuilt._overloads")["Overloads"]
+    package.__path__ = [str(ROOT / "templates/support/python")]
+    return importlib.import_module("unbuilt._overloads").Overloads
 
 
 Overloads = _generated_overloads()
-_numbers = itertools.count()
-
-
-def fresh_library():
-    """A new namespace that is never taken down, not even at exit.
-
-    torch aborts when it removes overloads of which two have the same types."""
-    library = torch.library.Library(f"compat{next(_numbers):06}", "FRAGMENT")
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(library.m))
-    for reference in weakref.getweakrefs(library):
-        if isinstance(reference.__callback__, weakref.finalize):
-            reference.__callback__.detach()
-    return library
 
 
 def script(source):

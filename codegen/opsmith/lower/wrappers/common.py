@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from opsmith.lower import signatures
 from opsmith.lower.literals import cpp_string
 from opsmith.lower.signatures import Signature, Variables
-from opsmith.model import DispatchKey, Operator
+from opsmith.model import DispatchKey, Kernel, Operator
 from opsmith.schema import Argument, Kind, Schema, required
 
 
@@ -60,7 +60,7 @@ def prologue_of(
 
 
 def signature_of(operator: Operator, name: str) -> Signature:
-    return replace(signatures.of_operator(operator.schema), name=name)
+    return replace(signatures.of_operator(operator.schema, operator.abi), name=name)
 
 
 def as_result(values: list[str]) -> str:
@@ -74,6 +74,17 @@ def as_binding(names: list[str]) -> str:
 def reference(operator: Operator, namespace: str, inner: str, name: str) -> str:
     outer = "" if namespace == operator.name.namespace else f"::{namespace}::"
     return f"{outer}{inner}::{name}"
+
+
+def kernel_call(
+    operator: Operator, kernel: Kernel, namespace: str, result: str, values: list[str]
+) -> tuple[str, str]:
+    """The function to call and its arguments. `namespace` is that of its entry."""
+    if kernel.headers:
+        address = f"&::{kernel.name.removeprefix('::')}"
+        return f"opsmith::adapt<{result}>", ", ".join([address, *values])
+    outer, _, name = kernel.name.rpartition("::")
+    return reference(operator, outer or namespace, "native", name), ", ".join(values)
 
 
 def destination(schema: Schema, argument: Argument, variables: Variables) -> str:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from opsmith.lower.signatures import Variables, pass_on
+from opsmith.lower.signatures import Variables, of_operator, pass_on
+from opsmith.lower.target import Target
 from opsmith.lower.wrappers.common import (
     Step,
     Wrapper,
@@ -34,12 +35,12 @@ class Derived(Wrapper):
     result: str
 
 
-def derived(operator: Operator, name: str, derivation: Derivation) -> Direct | Derived:
+def derived(
+    operator: Operator, name: str, derivation: Derivation, target: Target
+) -> Direct | Derived:
     schema, source, form = operator.schema, derivation.source, derivation.form
     variables = Variables(schema.arguments)
-    callee = reference(
-        operator, source.name.namespace, "ops", cpp_function(source.name)
-    )
+    callee = _callee(operator, source, target)
     values = dict(variables.of)
     if form is Form.FORMER_NAME:
         arguments = ", ".join(pass_on(source.arguments, values))
@@ -64,13 +65,13 @@ def derived(operator: Operator, name: str, derivation: Derivation) -> Direct | D
         returned = [source.aliased_argument(result) for result in source.returns]
         result = results + [values[a.name] for a in copied if a not in returned]
     else:
-        targets = schema.arguments[:1] if form is Form.INPLACE else schema.out_arguments
+        written = schema.arguments[:1] if form is Form.INPLACE else schema.out_arguments
         computed = [local for local, _ in copies] or results
-        deliveries = distinct(targets) + [
-            Step("", "deliver", f"{destination(schema, target, variables)}, {value}")
-            for target, value in zip(targets, computed, strict=True)
+        deliveries = distinct(written) + [
+            Step("", "deliver", f"{destination(schema, each, variables)}, {value}")
+            for each, value in zip(written, computed, strict=True)
         ]
-        result = [variables.of[target.name] for target in targets if schema.returns]
+        result = [variables.of[each.name] for each in written if schema.returns]
         results = [] if copies else results
     return Derived(
         signature_of(operator, name),
@@ -82,6 +83,14 @@ def derived(operator: Operator, name: str, derivation: Derivation) -> Direct | D
         deliveries,
         as_result(result),
     )
+
+
+def _callee(operator: Operator, source: Schema, target: Target) -> str:
+    name = source.name
+    if not operator.is_adopted:
+        return reference(operator, name.namespace, "ops", cpp_function(name))
+    type = of_operator(source, operator.abi).type
+    return f"opsmith::find_boxed<{type}>({target.lookup(name)}).call"
 
 
 def _options_of_out(

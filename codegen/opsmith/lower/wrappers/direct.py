@@ -7,10 +7,11 @@ from opsmith.lower.literals import cpp_string
 from opsmith.lower.signatures import Variables, pass_on
 from opsmith.lower.wrappers.common import (
     Wrapper,
+    kernel_call,
     prologue_of,
     signature_of,
 )
-from opsmith.model import DispatchKey, Kernel, Operator
+from opsmith.model import Abi, DispatchKey, Kernel, Operator
 from opsmith.schema.names import cpp_function
 
 
@@ -34,8 +35,10 @@ def direct(
     variables = Variables(schema.arguments)
     prologue = prologue_of(operator, variables, keys)
     # A fake is free to leave the quantizer unknown.
-    checks_result = any(result.holds_tensors for result in schema.returns) and any(
-        key.device != "Meta" for key in keys
+    checks_result = (
+        operator.abi is Abi.ATEN
+        and any(result.holds_tensors for result in schema.returns)
+        and any(key.device != "Meta" for key in keys)
     )
     if not prologue.checks_device and prologue.guarded_device is None:
         prologue = replace(prologue, arguments=cpp_string(str(schema.name)))
@@ -43,11 +46,12 @@ def direct(
     else:
         is_needed = True
     symbolic = signatures.is_symbolic(operator, kernel)
+    values = pass_on(schema.arguments, variables.of, symbolic=symbolic)
+    signature, namespace = signature_of(operator, name), schema.name.namespace
     return Direct(
-        signature_of(operator, name),
+        signature,
         prologue if is_needed else None,
-        signatures.kernel_reference(kernel),
-        ", ".join(pass_on(schema.arguments, variables.of, symbolic=symbolic)),
+        *kernel_call(operator, kernel, namespace, signature.returns, values),
         checks_result,
         f"meta::{cpp_function(schema.name)}" if operator.rule else "",
         ", ".join(pass_on(schema.arguments, variables.of)),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from opsmith.lower import signatures, types
+from opsmith.lower import types
 from opsmith.lower.literals import cpp_string
 from opsmith.lower.signatures import Variables, pass_on
 from opsmith.lower.wrappers.common import (
@@ -12,11 +12,12 @@ from opsmith.lower.wrappers.common import (
     as_result,
     destination,
     distinct,
+    kernel_call,
     prologue_of,
     reference,
     signature_of,
 )
-from opsmith.model import DispatchKey, Kernel, Operator, Structure
+from opsmith.model import Abi, DispatchKey, Kernel, Operator, Structure
 from opsmith.schema import Argument, Kind, ListType, Schema, required
 from opsmith.schema.names import cpp_function
 
@@ -67,25 +68,25 @@ def structured(
             kernel_arguments += pass_on([argument], values, symbolic=False)
 
     specs = [variables.fresh(f"{name}_spec") for name in structure.output_names]
-    destinations = _destinations(schema, structure)
+    written = destinations(schema, structure)
     outputs = []
     quantization = _quantization(structure, values)
     access = ", opsmith::Access::kPointwise" * ("pointwise" in operator.tags)
     for index, spec in enumerate(specs):
-        arguments = f"{spec}, {quantization}"
-        if destinations:
+        arguments = f"{spec}, {quantization}" if operator.abi is Abi.ATEN else spec
+        if written:
             arguments += (
-                f", {{{destination(schema, destinations[index], variables)}{access}}}"
+                f", {{{destination(schema, written[index], variables)}{access}}}"
             )
         wanted = (
             "output" if len(specs) == 1 else f"{structure.output_names[index]}_output"
         )
         outputs.append(Output(variables.fresh(wanted), arguments))
-    after_meta = distinct(destinations)
+    after_meta = distinct(written)
     if structure.quantizer and structure.quantizer.scheme == "per_tensor":
         after_meta.append(Step("", "check_plain_output", f"{specs[0]}, {quantization}"))
 
-    fresh = iter([] if destinations else outputs)
+    fresh = iter([] if written else outputs)
     results = [
         (
             variables.of[aliased.name]
@@ -94,51 +95,50 @@ def structured(
         )
         for result in schema.returns
     ]
+    kernel_arguments += [f"{output.local}.for_kernel()" for output in outputs]
+    namespace, call = structure.owner.namespace, ("", "")
+    if kernel:
+        call = kernel_call(operator, kernel, namespace, "void", kernel_arguments)
     return Structured(
         signature_of(operator, name),
         prologue,
         before_meta,
         as_binding(specs),
-        reference(
-            operator, structure.owner.namespace, "meta", cpp_function(structure.owner)
-        ),
+        reference(operator, namespace, "meta", cpp_function(structure.owner)),
         ", ".join(pass_on(structure.inputs, values)),
         after_meta,
         outputs,
-        _kernel_of(operator, structure, kernel) if kernel else "",
-        ", ".join(kernel_arguments + [f"{out.local}.for_kernel()" for out in outputs]),
-        [output.local for output in outputs] if destinations else [],
+        *call,
+        [output.local for output in outputs] if written else [],
         as_result(results),
     )
 
 
-def _kernel_of(operator: Operator, structure: Structure, kernel: Kernel) -> str:
-    if "::" in kernel.name:
-        return signatures.kernel_reference(kernel)
-    return reference(operator, structure.owner.namespace, "native", kernel.name)
+def fixed_lists(schema: Schema) -> dict[Argument, int]:
+    """Those such as `int[2]`. PyTorch writes `int[1]` for a list of any length."""
+    return {
+        argument: type.size
+        for argument in schema.arguments
+        if isinstance(type := required(argument.type), ListType)
+        and types.takes_one_for_all(type)
+        and type.size is not None
+        and type.size > 1
+    }
 
 
 def _full_lengths(
     schema: Schema, variables: Variables, values: dict[str, str]
 ) -> list[Step]:
-    """Expands each list such as `int[2]`, and puts the result in `values`.
-
-    `int[1]` is left alone: PyTorch writes that for a list of any length.
-    """
+    """Expands each fixed list, and puts the result in `values`."""
     steps = []
-    for argument in schema.arguments:
-        type, name = required(argument.type), argument.name
-        if (
-            isinstance(type, ListType)
-            and types.takes_one_for_all(type)
-            and type.size != 1
-        ):
-            is_empty = argument.default is not None and argument.default.value == ()
-            empty = f"opsmith::Empty::{'kAllowed' if is_empty else 'kRefused'}"
-            local = variables.fresh(f"{name}_items")
-            arguments = f"{cpp_string(name)}, {values[name]}, {type.size}, {empty}"
-            steps.append(Step(local, "full_length", arguments))
-            values[name] = f"opsmith::view({local})"
+    for argument, size in fixed_lists(schema).items():
+        name = argument.name
+        is_empty = argument.default is not None and argument.default.value == ()
+        empty = f"opsmith::Empty::{'kAllowed' if is_empty else 'kRefused'}"
+        local = variables.fresh(f"{name}_items")
+        arguments = f"{cpp_string(name)}, {values[name]}, {size}, {empty}"
+        steps.append(Step(local, "full_length", arguments))
+        values[name] = f"opsmith::view({local})"
     return steps
 
 
@@ -162,7 +162,7 @@ def _quantization(structure: Structure, values: dict[str, str]) -> str:
     return f"opsmith::{scheme}{{{arguments}}}"
 
 
-def _destinations(schema: Schema, structure: Structure) -> tuple[Argument, ...]:
+def destinations(schema: Schema, structure: Structure) -> tuple[Argument, ...]:
     if not structure.output_names:
         return ()
     return schema.arguments[:1] if schema.kind is Kind.INPLACE else schema.out_arguments

@@ -9,7 +9,7 @@
 namespace opsmith::pointwise {
 
 struct Operand {
-  const at::Tensor& codes;
+  const Tensor& codes;
   double scale;
   int64_t zero_point;
 };
@@ -27,6 +27,16 @@ struct Compiled {
   Bounds (*estimate)(const Bounds* tensors, const Bounds* scalars) = nullptr;
   std::tuple<Loops<uint8_t>, Loops<int8_t>> loops = {};
 };
+
+// A scalar argument, as formulas take it.
+template <class Number>
+double real(const Number& value) {
+  if constexpr (std::is_arithmetic_v<Number>) {
+    return static_cast<double>(value);
+  } else {
+    return value.toDouble();
+  }
+}
 
 // `variable` names the environment variable that can force the portable loops.
 bool can_use_avx2(const char* variable);

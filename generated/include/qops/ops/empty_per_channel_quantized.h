@@ -18,10 +18,29 @@ OPSMITH_API at::Tensor empty_per_channel_quantized(
     const at::Tensor& scales,
     const at::Tensor& zero_points,
     int64_t axis,
-    std::optional<at::ScalarType> dtype = std::nullopt,
-    std::optional<at::Layout> layout = std::nullopt,
-    std::optional<at::Device> device = std::nullopt,
-    std::optional<bool> pin_memory = std::nullopt,
-    std::optional<at::MemoryFormat> memory_format = std::nullopt);
+    std::optional<at::ScalarType> dtype,
+    std::optional<at::Layout> layout,
+    std::optional<at::Device> device,
+    std::optional<bool> pin_memory,
+    std::optional<at::MemoryFormat> memory_format);
+
+inline at::Tensor empty_per_channel_quantized(
+    c10::SymIntArrayRef size,
+    const at::Tensor& scales,
+    const at::Tensor& zero_points,
+    int64_t axis,
+    at::TensorOptions options = {},
+    std::optional<at::MemoryFormat> memory_format = std::nullopt) {
+  return ops::empty_per_channel_quantized(
+      size,
+      scales,
+      zero_points,
+      axis,
+      c10::optTypeMetaToScalarType(options.dtype_opt()),
+      options.layout_opt(),
+      options.device_opt(),
+      options.pinned_memory_opt(),
+      memory_format);
+}
 
 }  // namespace qops::ops

@@ -1,0 +1,29 @@
+// The checks on quantized codes and their parameters. For generated code.
+#pragma once
+
+#include "opsmith/types.h"
+
+namespace opsmith {
+
+class Call;
+
+struct PerTensor {
+  double scale;
+  int64_t zero_point;
+};
+
+// Refuses a scale or zero point that codes of `dtype` cannot have. `owner` is the
+// argument that they belong to, or "" for an output.
+void check_parameters(const char* who, std::string_view owner, PerTensor parameters,
+                      ScalarType dtype);
+
+// Whether a plain tensor of this dtype holds the codes of some quantized dtype.
+bool holds_codes(ScalarType dtype);
+
+void check_plain(const Call& call, const char* name, const Tensor& tensor, double scale,
+                 int64_t zero_point);
+
+// Checks the first output's parameters when it is plain and so gets no quantizer.
+void check_plain_output(const Call& call, const TensorSpec& spec, PerTensor parameters);
+
+}  // namespace opsmith

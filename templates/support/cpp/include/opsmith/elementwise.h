@@ -1,0 +1,53 @@
+// For elementwise kernels: runs a function of contiguous runs over whole tensors.
+#pragma once
+
+#include "opsmith/parallel.h"
+#include "opsmith/strided.h"
+#include "opsmith/types.h"
+
+namespace opsmith {
+
+// About 10 microseconds of work: less is not worth waking a thread for.
+constexpr int64_t kGrain = 1 << 16;
+
+// Calls `function.operator()<Code>()`. Wrappers let no other dtype through.
+template <class Function>
+void with_code_type(const Tensor& codes, const Function& function) {
+  switch (codes.scalar_type()) {
+    case ScalarType::Byte:
+      return function.template operator()<uint8_t>();
+    case ScalarType::Char:
+      return function.template operator()<int8_t>();
+    case ScalarType::Int:
+      return function.template operator()<int32_t>();
+    default:
+      OPSMITH_CHECK(false, codes.scalar_type(), " does not hold quantized codes");
+  }
+}
+
+inline Geometry geometry(const Tensor& tensor) {
+  return {{tensor.sizes().data(), tensor.sizes().size()},
+          {tensor.strides().data(), tensor.strides().size()}};
+}
+
+// Calls `kernel(inputs..., out, count)`. The inputs broadcast to `out`, which is dense.
+template <class Out, class... In, class Kernel, class... Tensors>
+void for_each_element(const Kernel& kernel, const Tensor& out,
+                      const Tensors&... inputs) {
+  if (out.numel() == 0) {
+    return;
+  }
+  Out* const results = out.mutable_data_ptr<Out>();
+  const auto run = [&](int64_t first, int64_t count, const In*... values) {
+    kernel(values..., results + first, count);
+  };
+  const auto loop = [&](const StridedInput<In>&... readers) {
+    parallel_for(0, out.numel(), kGrain, [&](int64_t begin, int64_t end) {
+      for_each_run(begin, end, run, readers...);
+    });
+  };
+  loop(StridedInput<In>(inputs.template const_data_ptr<In>(), geometry(inputs),
+                        geometry(out))...);
+}
+
+}  // namespace opsmith

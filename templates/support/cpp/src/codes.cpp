@@ -1,0 +1,65 @@
+#include "opsmith/codes.h"
+
+#include <cmath>
+#include <limits>
+
+#include "opsmith/call.h"
+
+namespace opsmith {
+namespace {
+
+template <class Code>
+constexpr std::pair<int64_t, int64_t> kRange{std::numeric_limits<Code>::min(),
+                                             std::numeric_limits<Code>::max()};
+
+std::pair<int64_t, int64_t> code_range(ScalarType dtype) {
+  switch (dtype) {
+    case ScalarType::Byte:
+    case ScalarType::QUInt8:
+      return kRange<uint8_t>;
+    case ScalarType::Char:
+    case ScalarType::QInt8:
+      return kRange<int8_t>;
+    default:
+      return kRange<int32_t>;
+  }
+}
+
+}  // namespace
+
+void check_parameters(const char* who, std::string_view owner, PerTensor parameters,
+                      ScalarType dtype) {
+  const char* joint = owner.empty() ? "" : "_";
+  const auto narrowed = static_cast<float>(parameters.scale);
+  OPSMITH_CHECK(narrowed > 0 && std::isfinite(narrowed) && std::isfinite(1 / narrowed),
+                who, ": ", owner, joint,
+                "scale must be positive and within the range of float32, but is ",
+                parameters.scale);
+  const auto [lowest, highest] = code_range(dtype);
+  OPSMITH_CHECK(lowest <= parameters.zero_point && parameters.zero_point <= highest,
+                who, ": ", owner, joint, "zero_point must be from ", lowest, " to ",
+                highest, " for ", dtype_name(dtype), ", but is ",
+                parameters.zero_point);
+}
+
+bool holds_codes(ScalarType dtype) {
+  return dtype == ScalarType::Byte || dtype == ScalarType::Char ||
+         dtype == ScalarType::Int;
+}
+
+void check_plain(const Call& call, const char* name, const Tensor& tensor, double scale,
+                 int64_t zero_point) {
+  OPSMITH_CHECK(holds_codes(tensor.scalar_type()), call.op(), ": ", name,
+                " must hold torch.uint8, torch.int8 or torch.int32 codes, but is ",
+                dtype_name(tensor.scalar_type()));
+  check_parameters(call.op(), name, {scale, zero_point}, tensor.scalar_type());
+}
+
+void check_plain_output(const Call& call, const TensorSpec& spec,
+                        PerTensor parameters) {
+  if (holds_codes(spec.dtype)) {
+    check_parameters(call.op(), "", parameters, spec.dtype);
+  }
+}
+
+}  // namespace opsmith

@@ -1,0 +1,17 @@
+"""Lets a Python class stand for a TorchBind one, whose objects all share a class."""
+
+from typing import Any
+
+import torch
+
+
+class ScriptClass(type):
+    _bound: tuple[str, str]
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        namespace, name = cls._bound
+        return getattr(getattr(torch.classes, namespace), name)(*args, **kwargs)
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        name = ".".join(("__torch__.torch.classes", *cls._bound))
+        return isinstance(value, torch.ScriptObject) and str(value._type()) == name

@@ -1,0 +1,3 @@
+#pragma once
+
+#define ZOO_LEVEL 2
