@@ -5,7 +5,6 @@ Where there are pybind11 bindings, which pick the same overload, this is the way
 for tracing, tensor subclasses and mistakes.
 """
 
-import functools
 import keyword
 import numbers
 from collections.abc import Sequence
@@ -49,16 +48,17 @@ _CONSTANTS = {
     "per_channel_symmetric per_channel_affine_float_qparams",
 }
 _ENUMERATIONS = ("ScalarType", *_CONSTANTS)
+_dtypes: dict[int, torch.dtype] = {}
 
 
-@functools.cache
 def _constant(enumeration: str, number: int) -> Any:
     if enumeration in _CONSTANTS:
         return getattr(torch, _CONSTANTS[enumeration].split()[number])
-    # Each release adds dtypes, and this operator gives a dtype's number.
-    number_of = torch.ops.aten.promote_types
-    dtypes = (value for value in vars(torch).values() if isinstance(value, torch.dtype))
-    return next(dtype for dtype in dtypes if number_of(dtype, dtype) == number)
+    if not _dtypes:
+        # Each release adds dtypes, and this operator gives a dtype's number.
+        every = [each for each in vars(torch).values() if isinstance(each, torch.dtype)]
+        _dtypes.update({torch.ops.aten.promote_types(d, d): d for d in every})
+    return _dtypes[number]
 
 
 class _Type:

@@ -29,7 +29,7 @@ def loaded(zoo, state):
 def test_fields_have_names_and_defaults_and_are_read_only(zoo):
     table = zoo.Table(ROWS, name="t", flag=False)
     assert fields(table) == (ROWS.tolist(), "t", [], None, 2.0, False)
-    with pytest.raises(AttributeError):
+    with pytest.raises(RuntimeError, match="set attribute"):
         table.scale = 3.0
 
 

@@ -22,8 +22,9 @@ BAD_CLASS = Rule(
 CLASS_KEYS = ("class", "meta", "doc")
 _ITEMS = ("Tensor", "int", "float", "str")
 _FIELD_TYPES = (*_ITEMS, "bool", *(f"{item}[]" for item in _ITEMS))
-# What the generated C++ has beside a class, or in it.
+# What the generated code has beside a class, or in it.
 _TAKEN = ("ops", "native", "meta", "formulas", "rule", "define", "opsmith")
+_TAKEN += ("torch", "builtins", "property", "Tensor", "Sequence")
 
 
 def read_class(

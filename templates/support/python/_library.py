@@ -1,7 +1,6 @@
 """Loads the compiled library, and finds its operators."""
 
 import ctypes
-import functools
 import importlib
 import importlib.util
 import mmap
@@ -23,7 +22,6 @@ _REBUILD = (
 _registered_as: dict[str, str] = {}
 
 
-@functools.cache
 def _extension() -> tuple[str, Path | None]:
     """The nearest package that has an extension `_C`, and its file."""
     own = package = __package__ or ""
@@ -70,7 +68,6 @@ def _cannot_load(error: BaseException) -> ImportError:
     )
 
 
-@functools.cache
 def import_bindings() -> Any:
     name, file = _extension()
     if file is None:
@@ -82,7 +79,6 @@ def import_bindings() -> Any:
         raise _cannot_load(error) from None
 
 
-@functools.cache
 def load() -> None:
     """A library that is not named `_C` is left for its package to load."""
     if (file := _extension()[1]) and _check_label(file):

@@ -1,8 +1,13 @@
 """Lets a Python class stand for a TorchBind one, whose objects all share a class."""
 
+import operator
 from typing import Any
 
 import torch
+
+
+def field(name: str) -> property:
+    return property(operator.attrgetter(name))
 
 
 class ScriptClass(type):

@@ -31,7 +31,7 @@ template <class T>
 c10::IValue to_state(const T& value) {
   if constexpr (requires { value.has_value(); }) {
     return value ? to_state(*value) : c10::IValue();
-  } else if constexpr (requires { value.emplace_back(); }) {
+  } else if constexpr (requires(T field) { field.emplace_back(); }) {
     return c10::ivalue::Tuple::create(
         std::vector<c10::IValue>(value.begin(), value.end()));
   } else {
