@@ -488,7 +488,7 @@
   meta: |
     _, depth = weight_shape(packed_weight, "packed_weight")
     assert packed_weight.dtype == PACKED_INT8, "packed_weight must come from linear_prepack"
-    assert indices.dtype in (torch.int32, torch.int64), f"indices must be torch.int32 or torch.int64, but is {indices.dtype}"
+    check_indices(indices, "indices")
     return packed_weight.new_empty([*indices.shape, depth], dtype=torch.float32)
   dispatch:
     CPU: linear_unpack_rows_cpu

@@ -31,14 +31,7 @@ __m256i widen_eight(const uint8_t* bytes) {
   return _mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(bytes)));
 }
 
-struct EightBit : Lanes {
-  static constexpr int kBits = 8;
-
-  static Scaling<Floats> scaling(const uint8_t* bytes) {
-    return {splat(load_unaligned<float>(bytes)),
-            splat(load_unaligned<float>(bytes + 4))};
-  }
-
+struct EightBit : ByteFormat<Lanes> {
   template <int kVectors, class Visit>
   static void read(const uint8_t* codes, int64_t /*columns*/, const Visit& visit) {
 #pragma GCC unroll 8
@@ -46,9 +39,6 @@ struct EightBit : Lanes {
       visit(v, _mm256_cvtepi32_ps(widen_eight(codes + v * kLanes)));
     }
   }
-
-  template <int kVectors>
-  static void put_in_order(Floats (&)[kVectors]) {}
 };
 
 // Each pair of vectors has the even and then the odd ones of 16 columns.

@@ -28,14 +28,7 @@ struct Lanes {
   }
 };
 
-struct EightBit : Lanes {
-  static constexpr int kBits = 8;
-
-  static Scaling<Floats> scaling(const uint8_t* bytes) {
-    return {splat(load_unaligned<float>(bytes)),
-            splat(load_unaligned<float>(bytes + 4))};
-  }
-
+struct EightBit : ByteFormat<Lanes> {
   template <int kVectors, class Visit>
   static void read(const uint8_t* codes, int64_t columns, const Visit& visit) {
 #pragma GCC unroll 8
@@ -47,9 +40,6 @@ struct EightBit : Lanes {
       visit(v, _mm512_cvtepi32_ps(wide));
     }
   }
-
-  template <int kVectors>
-  static void put_in_order(Floats (&)[kVectors]) {}
 };
 
 // A vector has its first eight columns in the even lanes, and the others in the odd

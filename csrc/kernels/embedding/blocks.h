@@ -41,6 +41,19 @@ T load_unaligned(const void* bytes) {
   return value;
 }
 
+// All of an 8-bit format but `read`, which keeps the columns in order.
+template <class Lanes>
+struct ByteFormat : Lanes {
+  static constexpr int kBits = 8;
+
+  static Scaling<typename Lanes::Floats> scaling(const uint8_t* bytes) {
+    return {Lanes::splat(load_unaligned<float>(bytes)),
+            Lanes::splat(load_unaligned<float>(bytes + 4))};
+  }
+
+  static void put_in_order(auto& /*vectors*/) {}
+};
+
 template <class Format>
 class Blocks {
  public:

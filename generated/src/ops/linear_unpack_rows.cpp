@@ -48,6 +48,18 @@ opsmith::TensorSpec meta::linear_unpack_rows(
           });
       return rule::List<rule::Int>{channels, depth};
     };
+    const auto check_indices = [&](const opsmith::Tensor& tensor, const rule::Str& name_2) -> void {
+      rule::check(
+          rule::contains(
+              rule::List<opsmith::ScalarType>{opsmith::ScalarType::Int, opsmith::ScalarType::Long},
+              rule::dtype(tensor)),
+          [&] {
+            return rule::join(
+                name_2,
+                " must be torch.int32 or torch.int64, but is ",
+                rule::text(rule::dtype(tensor)));
+          });
+    };
     rule::List<rule::Int> items = rule::unpack(
         weight_shape(packed_weight, rule::Str("packed_weight")), rule::Int(2));
     rule::Int _ = rule::index(items, rule::Int(0));
@@ -55,15 +67,7 @@ opsmith::TensorSpec meta::linear_unpack_rows(
     rule::check(
         rule::equal(rule::dtype(packed_weight), opsmith::ScalarType::Byte),
         [&] { return rule::Str("packed_weight must come from linear_prepack"); });
-    rule::check(
-        rule::contains(
-            rule::List<opsmith::ScalarType>{opsmith::ScalarType::Int, opsmith::ScalarType::Long},
-            rule::dtype(indices)),
-        [&] {
-          return rule::join(
-              "indices must be torch.int32 or torch.int64, but is ",
-              rule::text(rule::dtype(indices)));
-        });
+    check_indices(indices, rule::Str("indices"));
     return rule::empty(
         rule::concatenate(rule::shape(indices), rule::List<rule::Int>{depth}),
         opsmith::ScalarType::Float,
