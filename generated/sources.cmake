@@ -62,6 +62,7 @@ set(OPSMITH_SOURCES
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/silu.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/sub.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/ops/tanh.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/src/classes/EmbeddingPackedParams.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/src/label.cpp"
 )
 
@@ -80,6 +81,9 @@ set(OPSMITH_PYTHON_FILES
   "${CMAKE_CURRENT_LIST_DIR}/python/_inductor.py"
   "${CMAKE_CURRENT_LIST_DIR}/python/_library.py"
   "${CMAKE_CURRENT_LIST_DIR}/python/_overloads.py"
+  "${CMAKE_CURRENT_LIST_DIR}/python/_script_class.py"
   "${CMAKE_CURRENT_LIST_DIR}/python/_ops.py"
   "${CMAKE_CURRENT_LIST_DIR}/python/_ops.pyi"
+  "${CMAKE_CURRENT_LIST_DIR}/python/_classes.py"
+  "${CMAKE_CURRENT_LIST_DIR}/python/_classes.pyi"
 )

@@ -8,6 +8,7 @@
 #include "qops/native/embedding_bag_4bit_unpack.h"
 #include "qops/native/embedding_bag_byte_prepack.h"
 #include "qops/native/embedding_bag_byte_unpack.h"
+#include "qops/ops/embedding_bag.h"
 
 namespace qops::native {
 namespace {
@@ -105,6 +106,18 @@ void embedding_bag_cpu(const at::Tensor& weight, const at::Tensor& indices,
   if (!is_valid) {
     refuse_indices("qops::embedding_bag", indices, table.count);
   }
+}
+
+at::Tensor embedding_bag_packed(const c10::intrusive_ptr<EmbeddingPackedParams>& weight,
+                                const at::Tensor& indices,
+                                const std::optional<at::Tensor>& offsets,
+                                std::string_view mode,
+                                const std::optional<at::Tensor>& per_sample_weights,
+                                bool include_last_offset,
+                                std::optional<int64_t> padding_idx) {
+  return ops::embedding_bag(weight->weight, indices, offsets, mode, per_sample_weights,
+                            include_last_offset, padding_idx, weight->bits,
+                            weight->embedding_dim);
 }
 
 }  // namespace qops::native

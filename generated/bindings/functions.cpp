@@ -33,7 +33,7 @@ std::vector<opsmith::Binding> opsmith::bindings() {
               "per_channel",
               "per_channel_out"}},
       {"_op_embedding", "qops::embedding", {"", "out"}},
-      {"_op_embedding_bag", "qops::embedding_bag", {"", "out"}},
+      {"_op_embedding_bag", "qops::embedding_bag", {"", "out", "packed", "packed_out"}},
       {"_op_embedding_bag_4bit_prepack", "qops::embedding_bag_4bit_prepack", {""}},
       {"_op_embedding_bag_4bit_unpack", "qops::embedding_bag_4bit_unpack", {""}},
       {"_op_embedding_bag_byte_prepack", "qops::embedding_bag_byte_prepack", {""}},

@@ -4,9 +4,11 @@
 from torch.compiler import is_dynamo_compiling as _is_dynamo_compiling
 
 from . import _inductor, _library
+from ._classes import EmbeddingPackedParams as EmbeddingPackedParams
 from ._overloads import Overloads as _Overloads
 
 __all__ = [
+    "EmbeddingPackedParams",
     "add",
     "add_",
     "add_relu",
@@ -104,7 +106,13 @@ _dequantize_overloads = _Overloads(
     "per_channel_out",
 )
 _embedding_overloads = _Overloads("qops::embedding", "default", "out")
-_embedding_bag_overloads = _Overloads("qops::embedding_bag", "default", "out")
+_embedding_bag_overloads = _Overloads(
+    "qops::embedding_bag",
+    "default",
+    "out",
+    "packed",
+    "packed_out",
+)
 _embedding_bag_4bit_prepack_overloads = _Overloads(
     "qops::embedding_bag_4bit_prepack",
     "default",
@@ -396,6 +404,14 @@ def embedding_bag(*args, **kwargs):
     row for each bag. Indices equal to `padding_idx` are left out, and an empty
     bag
     gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+
+    embedding_bag(weight, indices, offsets=None, mode="sum",
+        per_sample_weights=None, include_last_offset=False, padding_idx=None)
+    embedding_bag(weight, indices, offsets=None, mode="sum",
+        per_sample_weights=None, include_last_offset=False, padding_idx=None,
+        *, out)
+
+    The same, with the table and its format in one object.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding_bag(args, kwargs)

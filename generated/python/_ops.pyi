@@ -9,7 +9,10 @@ from typing import overload
 import torch
 from torch import Tensor
 
+from ._classes import EmbeddingPackedParams as EmbeddingPackedParams
+
 __all__ = [
+    "EmbeddingPackedParams",
     "add",
     "add_",
     "add_relu",
@@ -414,6 +417,34 @@ def embedding_bag(
     bag
     gives zeros. `bits` and `embedding_dim` are as in `embedding`.
     """
+
+@overload
+def embedding_bag(
+    weight: EmbeddingPackedParams,
+    indices: Tensor,
+    offsets: Tensor | None = None,
+    mode: str = "sum",
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+    *,
+    out: None = None,
+) -> Tensor:
+    """The same, with the table and its format in one object."""
+
+@overload
+def embedding_bag(
+    weight: EmbeddingPackedParams,
+    indices: Tensor,
+    offsets: Tensor | None = None,
+    mode: str = "sum",
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+    *,
+    out: Tensor,
+) -> Tensor:
+    """The same, with the table and its format in one object."""
 
 def embedding_bag_4bit_prepack(weight: Tensor) -> Tensor:
     """Quantizes each row of an embedding table to 4 bits.

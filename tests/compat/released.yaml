@@ -249,7 +249,7 @@
 
 - func: cpu_capability() -> str
   doc: |
-    The instruction set that the CPU kernels use: "avx2" or "portable".
+    The instruction set that the CPU kernels use: "avx512_vnni", "avx2" or "portable".
 
     The environment variable `QOPS_ISA` forces one.
   dispatch:
@@ -372,8 +372,11 @@
     EXTRA_ROWS = 19
     EXTRA_ROW_BYTES = 16
 
-    def empty_packed(weight, bias, dtype):
+    def check_matrix(weight):
         assert weight.dim() == 2, f"weight must have 2 dimensions, but has the shape {weight.shape}"
+
+    def empty_packed(weight, bias, dtype):
+        check_matrix(weight)
         channels, depth = weight.shape
         if bias is not None:
             assert bias.dtype == torch.float32, f"bias must be torch.float32, but is {bias.dtype}"
@@ -488,7 +491,7 @@
   meta: |
     _, depth = weight_shape(packed_weight, "packed_weight")
     assert packed_weight.dtype == PACKED_INT8, "packed_weight must come from linear_prepack"
-    assert indices.dtype in (torch.int32, torch.int64), f"indices must be torch.int32 or torch.int64, but is {indices.dtype}"
+    check_indices(indices, "indices")
     return packed_weight.new_empty([*indices.shape, depth], dtype=torch.float32)
   dispatch:
     CPU: linear_unpack_rows_cpu
@@ -754,7 +757,7 @@
         assert tensor.dtype in (torch.int32, torch.int64), f"{name} must be torch.int32 or torch.int64, but is {tensor.dtype}"
 
     def lookup_width(weight, indices, bits, embedding_dim):
-        assert weight.dim() == 2, f"weight must have 2 dimensions, but has the shape {weight.shape}"
+        check_matrix(weight)
         check_indices(indices, "indices")
         return table_width(weight, bits, embedding_dim)
 
@@ -838,3 +841,19 @@
   autogen: embedding_bag.out
   dispatch:
     CPU: embedding_bag_cpu
+
+- class: EmbeddingPackedParams(Tensor weight, int bits=8, int? embedding_dim=None)
+  doc: |
+    A packed table together with its format, which `embedding_bag` takes in its place.
+
+    It survives pickle and `deepcopy`, and is checked when it is made or loaded. Unlike
+    the table itself, it cannot be traced.
+  meta: |
+    check_matrix(weight)
+    _ = table_width(weight, bits, embedding_dim)
+
+- func: embedding_bag.packed(__torch__.torch.classes.qops.EmbeddingPackedParams weight, Tensor indices, Tensor? offsets=None, str mode="sum", Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor
+  doc: The same, with the table and its format in one object.
+  autogen: embedding_bag.packed_out
+  dispatch:
+    CompositeImplicitAutograd: embedding_bag_packed

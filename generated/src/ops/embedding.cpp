@@ -14,6 +14,15 @@ opsmith::TensorSpec meta::embedding(
     int64_t bits,
     std::optional<c10::SymInt> embedding_dim) {
   try {
+    const auto check_matrix = [&](const opsmith::Tensor& weight_2) -> void {
+      rule::check(
+          rule::equal(rule::dim(weight_2), rule::Int(2)),
+          [&] {
+            return rule::join(
+                "weight must have 2 dimensions, but has the shape ",
+                rule::tuple_text(rule::shape(weight_2)));
+          });
+    };
     const auto check_indices = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
           rule::contains(
@@ -41,7 +50,7 @@ opsmith::TensorSpec meta::embedding(
           scaling_bytes(bits_3));
     };
     const auto table_width = [&](
-        const opsmith::Tensor& weight_2,
+        const opsmith::Tensor& weight_3,
         const rule::Int& bits_4,
         const std::optional<rule::Int>& embedding_dim_2) -> rule::Int {
       rule::check(
@@ -51,25 +60,25 @@ opsmith::TensorSpec meta::embedding(
       rule::check(
           rule::both(
               rule::both(
-                  rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Byte),
-                  [&] { return rule::greater_equal(rule::dim(weight_2), rule::Int(2)); }),
+                  rule::equal(rule::dtype(weight_3), opsmith::ScalarType::Byte),
+                  [&] { return rule::greater_equal(rule::dim(weight_3), rule::Int(2)); }),
               [&] {
                 return rule::greater_equal(
-                    rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_4));
+                    rule::index(rule::shape(weight_3), rule::Int(-1)), scaling_bytes(bits_4));
               }),
           [&] {
             return rule::join(
                 "weight is not a packed ",
                 rule::text(bits_4),
                 "-bit table: it is ",
-                rule::text(rule::dtype(weight_2)),
+                rule::text(rule::dtype(weight_3)),
                 " of shape ",
-                rule::tuple_text(rule::shape(weight_2)));
+                rule::tuple_text(rule::shape(weight_3)));
           });
       if (rule::decide(rule::Bool(!embedding_dim_2.has_value()))) {
         return rule::multiply(
             rule::subtract(
-                rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_4)),
+                rule::index(rule::shape(weight_3), rule::Int(-1)), scaling_bytes(bits_4)),
             rule::floor_divide(rule::Int(8), bits_4));
       }
       rule::check(
@@ -80,7 +89,7 @@ opsmith::TensorSpec meta::embedding(
           });
       rule::check(
           rule::equal(
-              rule::index(rule::shape(weight_2), rule::Int(-1)),
+              rule::index(rule::shape(weight_3), rule::Int(-1)),
               row_bytes(embedding_dim_2.value(), bits_4)),
           [&] {
             return rule::join(
@@ -91,24 +100,18 @@ opsmith::TensorSpec meta::embedding(
                 "-bit row has ",
                 rule::text(row_bytes(embedding_dim_2.value(), bits_4)),
                 " bytes, but those of weight have ",
-                rule::text(rule::index(rule::shape(weight_2), rule::Int(-1))));
+                rule::text(rule::index(rule::shape(weight_3), rule::Int(-1))));
           });
       return embedding_dim_2.value();
     };
     const auto lookup_width = [&](
-        const opsmith::Tensor& weight_3,
+        const opsmith::Tensor& weight_4,
         const opsmith::Tensor& indices_2,
         const rule::Int& bits_5,
         const std::optional<rule::Int>& embedding_dim_3) -> rule::Int {
-      rule::check(
-          rule::equal(rule::dim(weight_3), rule::Int(2)),
-          [&] {
-            return rule::join(
-                "weight must have 2 dimensions, but has the shape ",
-                rule::tuple_text(rule::shape(weight_3)));
-          });
+      check_matrix(weight_4);
       check_indices(indices_2, rule::Str("indices"));
-      return table_width(weight_3, bits_5, embedding_dim_3);
+      return table_width(weight_4, bits_5, embedding_dim_3);
     };
     rule::Int width_2 = lookup_width(
         weight,

@@ -19,6 +19,15 @@ opsmith::TensorSpec meta::embedding_bag(
     int64_t bits,
     std::optional<c10::SymInt> embedding_dim) {
   try {
+    const auto check_matrix = [&](const opsmith::Tensor& weight_2) -> void {
+      rule::check(
+          rule::equal(rule::dim(weight_2), rule::Int(2)),
+          [&] {
+            return rule::join(
+                "weight must have 2 dimensions, but has the shape ",
+                rule::tuple_text(rule::shape(weight_2)));
+          });
+    };
     const auto check_indices = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
           rule::contains(
@@ -46,7 +55,7 @@ opsmith::TensorSpec meta::embedding_bag(
           scaling_bytes(bits_3));
     };
     const auto table_width = [&](
-        const opsmith::Tensor& weight_2,
+        const opsmith::Tensor& weight_3,
         const rule::Int& bits_4,
         const std::optional<rule::Int>& embedding_dim_2) -> rule::Int {
       rule::check(
@@ -56,25 +65,25 @@ opsmith::TensorSpec meta::embedding_bag(
       rule::check(
           rule::both(
               rule::both(
-                  rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Byte),
-                  [&] { return rule::greater_equal(rule::dim(weight_2), rule::Int(2)); }),
+                  rule::equal(rule::dtype(weight_3), opsmith::ScalarType::Byte),
+                  [&] { return rule::greater_equal(rule::dim(weight_3), rule::Int(2)); }),
               [&] {
                 return rule::greater_equal(
-                    rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_4));
+                    rule::index(rule::shape(weight_3), rule::Int(-1)), scaling_bytes(bits_4));
               }),
           [&] {
             return rule::join(
                 "weight is not a packed ",
                 rule::text(bits_4),
                 "-bit table: it is ",
-                rule::text(rule::dtype(weight_2)),
+                rule::text(rule::dtype(weight_3)),
                 " of shape ",
-                rule::tuple_text(rule::shape(weight_2)));
+                rule::tuple_text(rule::shape(weight_3)));
           });
       if (rule::decide(rule::Bool(!embedding_dim_2.has_value()))) {
         return rule::multiply(
             rule::subtract(
-                rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_4)),
+                rule::index(rule::shape(weight_3), rule::Int(-1)), scaling_bytes(bits_4)),
             rule::floor_divide(rule::Int(8), bits_4));
       }
       rule::check(
@@ -85,7 +94,7 @@ opsmith::TensorSpec meta::embedding_bag(
           });
       rule::check(
           rule::equal(
-              rule::index(rule::shape(weight_2), rule::Int(-1)),
+              rule::index(rule::shape(weight_3), rule::Int(-1)),
               row_bytes(embedding_dim_2.value(), bits_4)),
           [&] {
             return rule::join(
@@ -96,24 +105,18 @@ opsmith::TensorSpec meta::embedding_bag(
                 "-bit row has ",
                 rule::text(row_bytes(embedding_dim_2.value(), bits_4)),
                 " bytes, but those of weight have ",
-                rule::text(rule::index(rule::shape(weight_2), rule::Int(-1))));
+                rule::text(rule::index(rule::shape(weight_3), rule::Int(-1))));
           });
       return embedding_dim_2.value();
     };
     const auto lookup_width = [&](
-        const opsmith::Tensor& weight_3,
+        const opsmith::Tensor& weight_4,
         const opsmith::Tensor& indices_2,
         const rule::Int& bits_5,
         const std::optional<rule::Int>& embedding_dim_3) -> rule::Int {
-      rule::check(
-          rule::equal(rule::dim(weight_3), rule::Int(2)),
-          [&] {
-            return rule::join(
-                "weight must have 2 dimensions, but has the shape ",
-                rule::tuple_text(rule::shape(weight_3)));
-          });
+      check_matrix(weight_4);
       check_indices(indices_2, rule::Str("indices"));
-      return table_width(weight_3, bits_5, embedding_dim_3);
+      return table_width(weight_4, bits_5, embedding_dim_3);
     };
     const auto bag_count = [&](
         const opsmith::Tensor& indices_3,
@@ -284,6 +287,35 @@ at::Tensor ops::embedding_bag_out(
       bits,
       embedding_dim,
       out);
+}
+
+at::Tensor ops::embedding_bag_packed(
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets,
+    std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights,
+    bool include_last_offset,
+    std::optional<int64_t> padding_idx) {
+  static const auto op = opsmith::find<decltype(ops::embedding_bag_packed)>(
+      "qops::embedding_bag", "packed");
+  return op.call(
+      weight, indices, offsets, mode, per_sample_weights, include_last_offset, padding_idx);
+}
+
+at::Tensor ops::embedding_bag_packed_out(
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets,
+    std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights,
+    bool include_last_offset,
+    std::optional<int64_t> padding_idx,
+    const at::Tensor& out) {
+  static const auto op = opsmith::find<decltype(ops::embedding_bag_packed_out)>(
+      "qops::embedding_bag", "packed_out");
+  return op.call(
+      weight, indices, offsets, mode, per_sample_weights, include_last_offset, padding_idx, out);
 }
 
 namespace {
@@ -458,9 +490,49 @@ at::Tensor embedding_bag_out_Meta(
   return out;
 }
 
+at::Tensor embedding_bag_packed_CompositeImplicitAutograd(
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets,
+    std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights,
+    bool include_last_offset,
+    std::optional<int64_t> padding_idx) {
+  opsmith::Call call("qops::embedding_bag.packed");
+  return call.checked(
+      native::embedding_bag_packed(
+          weight, indices, offsets, mode, per_sample_weights, include_last_offset, padding_idx));
+}
+
+at::Tensor embedding_bag_packed_out_CompositeExplicitAutograd(
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets,
+    std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights,
+    bool include_last_offset,
+    std::optional<int64_t> padding_idx,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::embedding_bag.packed_out",
+      "indices",
+      indices,
+      "offsets",
+      offsets,
+      "per_sample_weights",
+      per_sample_weights,
+      "out",
+      out);
+  const auto result = ops::embedding_bag_packed(
+      weight, indices, offsets, mode, per_sample_weights, include_last_offset, padding_idx);
+  opsmith::deliver(call, "out", out, opsmith::Write::kOut, result);
+  return out;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(qops, m) {
+  opsmith::define_class<::qops::EmbeddingPackedParams>();
   opsmith::define(
       m,
       "embedding_bag(Tensor weight, Tensor indices, Tensor? offsets=None, str mode=\"sum\", Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None, *, int bits=8, SymInt? embedding_dim=None) -> Tensor",
@@ -488,6 +560,26 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
       "It has kernels for: CPU.",
       opsmith::QuantizedOut::kFollowsInputs);
+
+  opsmith::define(
+      m,
+      "embedding_bag.packed(__torch__.torch.classes.qops.EmbeddingPackedParams weight, Tensor indices, Tensor? offsets=None, str mode=\"sum\", Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) -> Tensor",
+      {});
+  m.impl(
+      "embedding_bag.packed",
+      c10::DispatchKey::CompositeImplicitAutograd,
+      &embedding_bag_packed_CompositeImplicitAutograd);
+
+  opsmith::define(
+      m,
+      "embedding_bag.packed_out(__torch__.torch.classes.qops.EmbeddingPackedParams weight, Tensor indices, Tensor? offsets=None, str mode=\"sum\", Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None, *, Tensor(a!) out) -> Tensor(a!)",
+      {OPSMITH_TAG(out)});
+  m.impl(
+      "embedding_bag.packed_out",
+      c10::DispatchKey::CompositeExplicitAutograd,
+      &embedding_bag_packed_out_CompositeExplicitAutograd);
+  opsmith::raise_in_backward(m, "embedding_bag.packed_out");
+  opsmith::bump_versions(m, "embedding_bag.packed_out");
 
   opsmith::keep_registered(m);
 }

@@ -11,10 +11,7 @@ namespace rule = ::opsmith::rule;
 opsmith::TensorSpec meta::linear_prepack(
     const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
   try {
-    const auto empty_packed = [&](
-        const opsmith::Tensor& weight_2,
-        const std::optional<opsmith::Tensor>& bias_2,
-        const opsmith::ScalarType& dtype) -> opsmith::TensorSpec {
+    const auto check_matrix = [&](const opsmith::Tensor& weight_2) -> void {
       rule::check(
           rule::equal(rule::dim(weight_2), rule::Int(2)),
           [&] {
@@ -22,7 +19,13 @@ opsmith::TensorSpec meta::linear_prepack(
                 "weight must have 2 dimensions, but has the shape ",
                 rule::tuple_text(rule::shape(weight_2)));
           });
-      rule::List<rule::Int> items = rule::unpack(rule::shape(weight_2), rule::Int(2));
+    };
+    const auto empty_packed = [&](
+        const opsmith::Tensor& weight_3,
+        const std::optional<opsmith::Tensor>& bias_2,
+        const opsmith::ScalarType& dtype) -> opsmith::TensorSpec {
+      check_matrix(weight_3);
+      rule::List<rule::Int> items = rule::unpack(rule::shape(weight_3), rule::Int(2));
       rule::Int channels = rule::index(items, rule::Int(0));
       rule::Int depth = rule::index(items, rule::Int(1));
       if (rule::decide(rule::negation(rule::Bool(!bias_2.has_value())))) {
@@ -47,7 +50,7 @@ opsmith::TensorSpec meta::linear_prepack(
               rule::add(channels, rule::Int(19)),
               rule::add(depth, rule::floor_divide(rule::Int(16), rule::itemsize(dtype)))},
           dtype,
-          rule::device(weight_2),
+          rule::device(weight_3),
           opsmith::MemoryFormat::Contiguous);
     };
     rule::check(
@@ -71,10 +74,7 @@ opsmith::TensorSpec meta::linear_prepack_plain(
     const std::optional<at::Tensor>& zero_points,
     const std::optional<at::Tensor>& bias) {
   try {
-    const auto empty_packed = [&](
-        const opsmith::Tensor& weight_2,
-        const std::optional<opsmith::Tensor>& bias_2,
-        const opsmith::ScalarType& dtype) -> opsmith::TensorSpec {
+    const auto check_matrix = [&](const opsmith::Tensor& weight_2) -> void {
       rule::check(
           rule::equal(rule::dim(weight_2), rule::Int(2)),
           [&] {
@@ -82,7 +82,13 @@ opsmith::TensorSpec meta::linear_prepack_plain(
                 "weight must have 2 dimensions, but has the shape ",
                 rule::tuple_text(rule::shape(weight_2)));
           });
-      rule::List<rule::Int> items = rule::unpack(rule::shape(weight_2), rule::Int(2));
+    };
+    const auto empty_packed = [&](
+        const opsmith::Tensor& weight_3,
+        const std::optional<opsmith::Tensor>& bias_2,
+        const opsmith::ScalarType& dtype) -> opsmith::TensorSpec {
+      check_matrix(weight_3);
+      rule::List<rule::Int> items = rule::unpack(rule::shape(weight_3), rule::Int(2));
       rule::Int channels = rule::index(items, rule::Int(0));
       rule::Int depth = rule::index(items, rule::Int(1));
       if (rule::decide(rule::negation(rule::Bool(!bias_2.has_value())))) {
@@ -107,7 +113,7 @@ opsmith::TensorSpec meta::linear_prepack_plain(
               rule::add(channels, rule::Int(19)),
               rule::add(depth, rule::floor_divide(rule::Int(16), rule::itemsize(dtype)))},
           dtype,
-          rule::device(weight_2),
+          rule::device(weight_3),
           opsmith::MemoryFormat::Contiguous);
     };
     rule::check(

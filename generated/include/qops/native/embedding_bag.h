@@ -3,6 +3,7 @@
 #pragma once
 
 #include "opsmith/types.h"
+#include "qops/classes/EmbeddingPackedParams.h"
 
 namespace qops::meta {
 
@@ -34,5 +35,15 @@ OPSMITH_HANDWRITTEN void embedding_bag_cpu(
     int64_t bits,
     std::optional<int64_t> embedding_dim,
     const at::Tensor& out);
+
+// For qops::embedding_bag.packed (CompositeImplicitAutograd).
+OPSMITH_HANDWRITTEN at::Tensor embedding_bag_packed(
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets,
+    std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights,
+    bool include_last_offset,
+    std::optional<int64_t> padding_idx);
 
 }  // namespace qops::native

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "opsmith/types.h"
+#include "qops/classes/EmbeddingPackedParams.h"
 
 namespace qops::ops {
 
@@ -45,6 +46,35 @@ OPSMITH_API at::Tensor embedding_bag_out(
     std::optional<int64_t> padding_idx,
     int64_t bits,
     std::optional<c10::SymInt> embedding_dim,
+    const at::Tensor& out);
+
+// qops::embedding_bag.packed(__torch__.torch.classes.qops.EmbeddingPackedParams weight, Tensor
+// indices, Tensor? offsets=None, str mode="sum", Tensor? per_sample_weights=None, bool
+// include_last_offset=False, int? padding_idx=None) -> Tensor
+//
+// The same, with the table and its format in one object.
+OPSMITH_API at::Tensor embedding_bag_packed(
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets = std::nullopt,
+    std::string_view mode = "sum",
+    const std::optional<at::Tensor>& per_sample_weights = std::nullopt,
+    bool include_last_offset = false,
+    std::optional<int64_t> padding_idx = std::nullopt);
+
+// qops::embedding_bag.packed_out(__torch__.torch.classes.qops.EmbeddingPackedParams weight, Tensor
+// indices, Tensor? offsets=None, str mode="sum", Tensor? per_sample_weights=None, bool
+// include_last_offset=False, int? padding_idx=None, *, Tensor(a!) out) -> Tensor(a!)
+//
+// The same, with the table and its format in one object.
+OPSMITH_API at::Tensor embedding_bag_packed_out(
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets,
+    std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights,
+    bool include_last_offset,
+    std::optional<int64_t> padding_idx,
     const at::Tensor& out);
 
 }  // namespace qops::ops
