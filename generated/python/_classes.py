@@ -3,6 +3,7 @@
 
 from . import _library
 from ._script_class import ScriptClass as _ScriptClass
+from ._script_class import field as _field
 
 _C = _library.import_bindings()
 
@@ -17,3 +18,10 @@ class EmbeddingPackedParams(metaclass=_ScriptClass):
     """
 
     _bound = ("qops", "EmbeddingPackedParams")
+
+    def __init__(self, *args, **kwargs):
+        """Never runs: the metaclass makes a `torch.ScriptObject` instead."""
+
+    weight = _field("weight")
+    bits = _field("bits")
+    embedding_dim = _field("embedding_dim")
