@@ -56,7 +56,7 @@ def quantization_report(
         old, new = _old_tensors(step), layers.get(step)
         held = old if new is None else [*new.parameters(), *new.buffers()]
         sizes = before.add(old), after.add(held)
-        if new is not None or twin_of(step.module) or any(t.dim() > 1 for t in old):
+        if new is not None or _has_weights(step.module, old):
             rows.append(_row(step, new, held, sizes, errors.get(step)))
     if args is not None or kwargs is not None:
         error = _distance([(sample.run(substitute(model, layers, True)), exact)])
@@ -156,6 +156,12 @@ def _old_tensors(step: Step) -> list[Tensor]:
         # torch hides what it holds, so this is the size of the same codes in our form.
         return [w.packed for w in _torch_layer.read_weights(step.module).values()]
     return [t for t in own_tensors(step) if not nn.parameter.is_lazy(t)]
+
+
+def _has_weights(module: nn.Module, tensors: list[Tensor]) -> bool:
+    # In torch's quantized layers, `weight` is a method.
+    is_hidden = callable(getattr(type(module), "weight", None))
+    return bool(is_hidden or twin_of(module) or any(t.dim() > 1 for t in tensors))
 
 
 def _row(

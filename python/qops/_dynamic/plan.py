@@ -7,7 +7,7 @@ from ..nn import _torch_layer
 from ..nn._float_layer import own_type
 from ..nn._layer import Layer
 from ..nn._scheme import TABLE_DTYPES, Scheme
-from .request import Choice, Key, Rank, Request, naming, spell, twin_of
+from .request import LAYERS, Choice, Key, Rank, Request, naming, spell, twin_of
 from .step import Step
 from .ties import keep_ties
 
@@ -69,7 +69,10 @@ def _decide(step: Step, request: Request) -> None:
     elif scheme is None:
         step.note = "not selected"
     elif target is None:
-        step.leave("mapping does not have its type")
+        step.note = "mapping does not have its type"
+        is_asked = step.choice.rank == Rank.FAMILY and not request.is_default
+        if is_asked or step.choice.rank == Rank.ITSELF:
+            raise ValueError(step.note)
     elif _torch_layer.is_from_torch_ao(target):
         raise ValueError(
             f"mapping asks for {target.__module__}.{target.__name__}, which qops has "
@@ -117,6 +120,13 @@ def _decide_layer(step: Step, target: type[Layer], request: Request) -> None:
 def _check_effect(key: Key, request: Request, steps: list[Step]) -> None:
     """Refuses a key that picks out modules, but decides nothing in them."""
     matches = [s for s in steps if key in s.names or key is own_type(s.module)]
+    if not matches and isinstance(key, type) and key not in LAYERS:
+        for step in steps:
+            if isinstance(step.module, key):
+                raise ValueError(
+                    f"{spell(key)} in qconfig_spec would have no effect: it is only a "
+                    f"base of the model's types, such as {type(step.module).__name__}"
+                )
     if not matches or any(step.target or twin_of(step.module) for step in matches):
         return
     within = {id(module) for step in matches for module in step.module.modules()}

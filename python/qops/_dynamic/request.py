@@ -81,6 +81,12 @@ class Request:
         self.takes_any_dtype = spec is None and default.dtype == torch.int8
         self.schemes = _read_spec(spec, default)
         self.mapping = None if mapping is None else _read_mapping(mapping)
+        if spec is None:
+            # Nobody maps a type that we do not know without wanting it converted.
+            foreign = (
+                t for t in self.mapping or () if not issubclass(t, tuple(LAYERS))
+            )
+            self.schemes |= dict.fromkeys(foreign, default)
         _check_names(self.schemes, model)
 
     def choose(self, name: str, module: nn.Module, parent: Choice) -> Choice:

@@ -3,8 +3,8 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from .. import _ops
-from ._layer import Layer, as_float32
-from ._recurrent import check_state, states_of
+from ._inputs import as_float32, check_state, states_of
+from ._layer import Layer
 
 
 class _Cell(Layer):

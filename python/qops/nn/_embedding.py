@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from .. import _ops
 from ._forms import UINT4
-from ._layer import Layer, as_float32
+from ._inputs import as_float32, map_nested
+from ._layer import Layer
 from ._scheme import TABLE_DTYPES, Scheme
 
 
@@ -67,6 +68,8 @@ class Embedding(_Table):
     _twin = nn.Embedding
 
     def forward(self, input: Tensor) -> Tensor:
+        if input.is_nested:
+            return map_nested(self.forward, input)
         packed = self._packed("weight")
         if self.weight_dtype == torch.int8:
             rows = _ops.linear_unpack_rows(packed, input)

@@ -40,7 +40,9 @@ class Layer(nn.Module):
         They start as the float layer's would, ready for `load_state_dict`.
         """
         scheme = self._fitted(Scheme(plain_dtype(dtype or self._dtypes[0])))
-        twin = self._twin(*args, **kwargs, device=device)
+        if device is not None:
+            kwargs["device"] = device
+        twin = self._twin(*args, **kwargs)
         self._take(twin, scheme, reduce_range, Packer())
 
     @classmethod
@@ -266,11 +268,3 @@ class Layer(nn.Module):
         twin: Any = self._twin
         range_note = "" if self.reduce_range else ", reduce_range=False"
         return f"{twin.extra_repr(self)}, dtype={self.weight_dtype}{range_note}"
-
-
-def as_float32(tensor: Tensor, name: str) -> Tensor:
-    """The kernels compute in float32, whatever the model's dtype."""
-    if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
-        found = tensor.dtype if isinstance(tensor, Tensor) else type(tensor).__name__
-        raise TypeError(f"{name} must be a tensor of floats, but is {found}")
-    return tensor.float()

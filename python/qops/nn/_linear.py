@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from .. import _ops
-from ._layer import Layer, as_float32
+from ._inputs import as_float32, map_nested
+from ._layer import Layer
 
 
 class Linear(Layer):
@@ -24,9 +25,11 @@ class Linear(Layer):
         return {"weight": "bias"}
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.dtype != torch.float32 or input.is_nested:
-            return self._forward_other(input)
-        return self._multiply(input)
+        if input.is_nested:
+            return map_nested(self.forward, input)
+        if input.dtype == torch.float32 and input.layout == torch.strided:
+            return self._multiply(input)
+        return self._multiply(as_float32(input, "input").to_dense()).to(input.dtype)
 
     def _multiply(self, input: Tensor) -> Tensor:
         packed = self._packed("weight")
@@ -36,17 +39,3 @@ class Linear(Layer):
             output = _ops.linear_dynamic_fp16(input, packed)
         bias = self._buffers.get("_bias")
         return output if bias is None else output.add_(bias)
-
-    def _forward_other(self, input: Tensor) -> Tensor:
-        if not input.is_nested:
-            return self._multiply(as_float32(input, "input")).to(input.dtype)
-        if input.layout == torch.strided:
-            rows = [self._forward_other(part) for part in input.unbind()]
-            return torch.nested.as_nested_tensor(rows)
-        jagged: Any = input
-        return torch.nested.nested_tensor_from_jagged(
-            self._forward_other(jagged.values()),
-            jagged.offsets(),
-            jagged.lengths(),
-            jagged_dim=jagged._ragged_idx,
-        )

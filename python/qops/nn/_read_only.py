@@ -1,5 +1,6 @@
 """What `layer.weight` is: a tensor that has no memory until its values are used."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -57,7 +58,11 @@ class ReadOnly(Tensor):
                 raise refusal(first._label)
             if func in _FACTORIES:
                 args = torch.empty(0, dtype=first.dtype, device=first.device), *args[1:]
-        return _call_on_values(func, args, kwargs)
+        call: Any = _call_on_values
+        # Compiled, it would miscount writes. Importing Dynamo only for this is slow.
+        if "torch._dynamo" in sys.modules:
+            call = torch.compiler.disable(call)  # type: ignore[no-untyped-call]
+        return call(func, args, kwargs)
 
     # Only callers that go around __torch_function__ arrive here.
     @classmethod

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -6,30 +5,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from .. import _ops
-from ._layer import Layer, as_float32
-
-
-def states_of(hx: Any, count: int) -> list[Tensor]:
-    """`hx` as a list of float32 tensors: the hidden state, and an LSTM's cell state."""
-    if count == 1:
-        return [as_float32(hx, "hx")]
-    if isinstance(hx, Tensor):
-        # Float layers index `hx`, so they take the two states stacked.
-        hx = hx.unbind() if hx.dim() > 1 else [hx]
-    if len(hx) != 2:
-        raise ValueError(
-            "hx must hold 2 tensors, the hidden and the cell state, but holds "
-            f"{len(hx)}"
-        )
-    return [as_float32(hx[0], "hx[0]"), as_float32(hx[1], "hx[1]")]
-
-
-def check_state(state: Tensor, shape: Sequence[int]) -> None:
-    if state.shape != tuple(shape):
-        raise RuntimeError(
-            f"for this input a state in hx must have the shape {tuple(shape)}, but one "
-            f"has {tuple(state.shape)}"
-        )
+from ._inputs import as_float32, check_state, states_of
+from ._layer import Layer
 
 
 class _Recurrent(Layer):

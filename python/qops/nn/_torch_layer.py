@@ -59,7 +59,7 @@ def read_weights(module: Any) -> dict[str, Weight]:
     twin = twin_of(type(module))
     with _quietly():
         if twin in (nn.Embedding, nn.EmbeddingBag):
-            return {"weight": _table(module.weight())}
+            return {"weight": _table(module.weight(), module.embedding_dim)}
         if twin is nn.Linear:
             return {"weight": _matrix(*module._weight_bias())}
         held = module._weight_bias()
@@ -88,7 +88,12 @@ def _matrix(weight: Tensor, bias: Tensor | None) -> Weight:
     )
 
 
-def _table(weight: Tensor) -> Weight:
+def _table(weight: Tensor, width: int) -> Weight:
+    if weight.size(1) != width:
+        raise ValueError(
+            f"torch mixes up the rows of a 4-bit table of odd width, as {width} is; "
+            "convert the float layer instead"
+        )
     dtype = plain_dtype(weight.dtype)
     scales = weight.q_per_channel_scales()
     offsets = -weight.q_per_channel_zero_points() * scales

@@ -104,3 +104,19 @@ def test_a_fused_relu_is_kept():
         model = qops.quantize_dynamic(source)
         assert converted_names(model) == ["0.0"]
         assert error(model(input), twin(input)) < 0.03
+
+
+def test_a_table_that_torch_has_scrambled_is_refused():
+    theirs = by_torch(nn.Sequential(nn.EmbeddingBag(9, 3)), None, torch.quint4x2)
+    with pytest.raises(
+        ValueError, match=r"cannot convert '0'.*4-bit table of odd width"
+    ):
+        qops.quantize_dynamic(theirs)
+
+
+def test_a_layer_of_torchs_that_qops_lacks_is_reported():
+    torch_quantization()
+    mapping = {nn.Conv1d: torch.ao.nn.quantized.dynamic.Conv1d}
+    theirs = by_torch(Tagger(), {nn.Conv1d}, torch.qint8, mapping)
+    with quietly():
+        assert "no quantized form" in qops.quantization_report(theirs)["conv"].reason

@@ -97,10 +97,16 @@ def test_linear_is_its_operator(dtype, reduce_range, shape, bias):
 
 @pytest.mark.filterwarnings("ignore:.*nested tensors")
 @pytest.mark.parametrize("layout", [torch.strided, torch.jagged], ids=str)
-def test_linear_takes_nested_tensors(layout):
-    layer, parts = make("Linear", torch.int8), [torch.randn(2, 6), torch.randn(3, 6)]
+@pytest.mark.parametrize("kind", ["Linear", "Embedding"])
+def test_nested_tensors_are_taken(layout, kind):
+    layer, parts = make(kind, torch.int8), [sample(kind, size)[0] for size in (2, 3)]
     result = layer(torch.nested.nested_tensor(parts, layout=layout))
     assert_same(result.unbind(), [layer(part) for part in parts])
+
+
+def test_linear_takes_a_sparse_tensor():
+    layer, input = make("Linear", torch.int8), torch.randn(3, 6).relu()
+    assert_same(layer(input.to_sparse()), layer(input))
 
 
 @every_network

@@ -89,6 +89,8 @@ def test_every_kind_of_layer_is_converted():
             ({nn.Linear, nn.Conv1d},),
             "asks for Conv1d, but nothing in it can be converted",
         ),
+        (({nn.RNNBase},), "RNNBase in qconfig_spec would have no effect.*such as LSTM"),
+        (({nn.LSTM}, torch.int8, {}), "'lstm'.*mapping does not have its type"),
         (({"conv"},), "asks for 'conv'.*no quantized Conv1d"),
         (
             ({"head"}, torch.uint8),
@@ -228,6 +230,10 @@ def test_a_mapping_may_name_classes_of_the_callers():
     )
     assert twin.conv.weight.dtype == torch.float32
     assert converted_names(model) == ["lstm"]
+    model = qops.quantize_dynamic(
+        twin, dtype=torch.float16, mapping={nn.Conv1d: Halved}
+    )
+    assert (type(model.conv), converted_names(model)) == (Halved, [])
 
 
 def test_torchs_qconfigs_and_mapping_select_what_they_do_in_torch():

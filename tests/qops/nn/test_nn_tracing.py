@@ -137,3 +137,10 @@ def test_a_packed_sequence_compiles(lengths):
     assert_same(
         torch.compile(layer, fullgraph=True, backend="aot_eager")(input), layer(input)
     )
+
+
+def test_a_weight_can_be_passed_to_a_compiled_function():
+    weight = make("Linear", torch.int8).weight
+    with torch._dynamo.config.patch(error_on_recompile=False):
+        doubled = torch.compile(lambda tensor: tensor * 2, backend="aot_eager")(weight)
+    assert_same(doubled, weight * 2)
