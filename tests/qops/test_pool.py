@@ -102,6 +102,9 @@ def test_quantized_tensors_keep_their_parameters_and_layout(dtype, layout):
         assert result.is_contiguous(memory_format=layout)
     out = torch.empty(0, dtype=input.dtype)
     assert qops.max_pool2d(input, 3, 2, 1, out=out).equal(expected)
+    outs = {"out0": torch.empty(0, dtype=input.dtype), "out1": torch.empty(0).long()}
+    qops.max_pool2d_with_indices(input, 3, 2, 1, **outs)
+    assert outs["out0"].equal(expected) and outs["out1"].equal(indices)
 
 
 def test_channels_with_their_own_parameters():
