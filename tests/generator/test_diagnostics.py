@@ -263,7 +263,7 @@ def test_each_rules_example_breaks_that_rule_alone(project, name):
         (F + "  doc: Note: this", "yaml-syntax", ": this", "in quotes"),
         (F + "  doc: \x01", "yaml-syntax", "\x01", "U+0001"),
         (F + "  doc: *nowhere", "yaml-syntax", "*nowhere", "refers to nothing"),
-        ("[" * 100, "yaml-syntax", "[", "nests"),
+        ("[" * 100, "over-limit", "[", "nests"),
     ],
 )
 def test_one_mistake_gives_one_finding(project, text, rule, place, words):

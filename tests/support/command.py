@@ -42,6 +42,15 @@ class Project:
     def lint(self, yaml):
         return self.run("lint", "--format", "json", yaml=yaml).findings
 
+    def keep_accepted(self, entries):
+        """Writes the entries that lint does not refuse, and returns them."""
+        while True:
+            findings = self.lint("".join(f"- {json.dumps(e)}\n" for e in entries))
+            lines = {f["line"] for f in findings if f["severity"] == "error"}
+            if not lines:
+                return entries
+            entries = [e for line, e in enumerate(entries, 1) if line not in lines]
+
     def warnings(self, yaml):
         """The rules that a file without errors breaks."""
         findings = self.lint(yaml)

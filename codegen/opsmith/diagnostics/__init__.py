@@ -1,6 +1,7 @@
 """Source positions, and mistakes as data."""
 
 from opsmith.diagnostics.report import (
+    OVER_LIMIT,
     Diagnostic,
     Failure,
     Mistake,
@@ -12,6 +13,7 @@ from opsmith.diagnostics.report import (
 from opsmith.diagnostics.source import Source, Span, Text
 
 __all__ = [
+    "OVER_LIMIT",
     "Diagnostic",
     "Failure",
     "Mistake",

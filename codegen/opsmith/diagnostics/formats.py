@@ -30,7 +30,9 @@ def excerpt(span: Span) -> list[str]:
     line = lines[span.line - 1] if span.line <= len(lines) else ""
     start = span.column - 1
     end = span.end_column - 1 if span.end_line == span.line else len(line)
-    before, marked, after = map(printable, (line[:start], line[start:end], line[end:]))
+    reach = 2 * _EXCERPT_WIDTH + 1
+    parts = line[max(start - reach, 0) : start], line[start : min(end, start + reach)]
+    before, marked, after = map(printable, (*parts, line[end : end + reach]))
     if len(before) > _EXCERPT_WIDTH:
         before = "..." + before[-_EXCERPT_WIDTH // 2 :]
     marked = marked[:_EXCERPT_WIDTH]

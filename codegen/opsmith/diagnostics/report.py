@@ -8,6 +8,9 @@ from types import TracebackType
 
 from opsmith.diagnostics.source import Span
 
+_MOST_SUGGESTIONS = 30
+_LONGEST_WORD = 200
+
 
 class Severity(enum.Enum):
     ERROR = "error"
@@ -48,6 +51,16 @@ class Mistake(Exception):
         self.diagnostic = diagnostic
 
 
+OVER_LIMIT = Rule(
+    "over-limit",
+    """Something is larger, or nests deeper, than opsmith allows.
+
+    The limits are far above real use. They keep a small file from taking a great deal
+    of time or memory.""",
+    f"- func: f(Tensor self) -> Tensor\n  doc: {'[' * 33}{']' * 33}",
+)
+
+
 class Failure(Exception):
     """The command cannot do its job, for a reason that has no place in the YAML."""
 
@@ -68,6 +81,11 @@ class Report:
     def add(self, diagnostic: Diagnostic) -> None:
         self._diagnostics[diagnostic] = None
         self.error_count += diagnostic.rule.severity is Severity.ERROR
+
+    def suggest(self, word: str, choices: Iterable[str], otherwise: str) -> str:
+        """`did_you_mean`, for choices that grow with the file, as the mistakes may."""
+        is_worthwhile = self.error_count < _MOST_SUGGESTIONS
+        return did_you_mean(word, choices, otherwise) if is_worthwhile else otherwise
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -94,7 +112,8 @@ class Report:
 def did_you_mean(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """Help for a misspelt word: the nearest choice, else `otherwise`, else all."""
     by_lower_case = {choice.lower(): choice for choice in choices}
-    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
+    wanted = word[:_LONGEST_WORD].lower()
+    nearest = difflib.get_close_matches(wanted, by_lower_case, n=1, cutoff=0.7)
     if nearest:
         return f"did you mean `{by_lower_case[nearest[0]]}`?"
     listed = ", ".join(f"`{choice}`" for choice in by_lower_case.values())

@@ -1,9 +1,10 @@
 """Files, places in them, and strings that remember where they were written."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 # What YAML counts as the end of a line, so that our numbers are its parser's.
@@ -52,14 +53,14 @@ class Text(NamedTuple):
         source, line, column, end_line, end_column = self.span
         if line == end_line and end_column - column == len(self.value):
             return Text(value, Span(source, line, column + start, line, column + end))
-        places = {i: place for i, place in self._places() if i < max(end, start + 1)}
-        inside = [place for index, place in places.items() if index >= start]
-        if not inside and places:
-            last_line, last_column = places[max(places)]
-            inside = [(last_line, last_column + 1)]
-        if not inside:
+        indices, places = _all_places(self)
+        first, stop = (bisect_left(indices, i) for i in (start, max(end, start + 1)))
+        if stop == 0:
             return Text(value, self.span)
-        return Text(value, Span(source, *inside[0], inside[-1][0], inside[-1][1] + 1))
+        line, column = places[stop - 1]
+        if first == stop:
+            return Text(value, Span(source, line, column + 1, line, column + 2))
+        return Text(value, Span(source, *places[first], line, column + 1))
 
     def _places(self) -> Iterator[tuple[int, tuple[int, int]]]:
         """Pairs each visible character of the value with its line and column.
@@ -76,10 +77,18 @@ class Text(NamedTuple):
                 yield index, place
 
     def _written(self) -> Iterator[tuple[tuple[int, int], str]]:
-        source, first_line, first_column, end_line, _ = self.span
+        source, first_line, first_column, end_line, end_column = self.span
         if self.is_block:
             first_line, first_column = first_line + 1, 1
         for line in range(first_line, min(end_line, len(source.lines)) + 1):
             skipped = first_column - 1 if line == first_line else 0
-            for column, seen in enumerate(source.lines[line - 1][skipped:], skipped):
+            stop = end_column if line == end_line else None
+            written = source.lines[line - 1][skipped:stop]
+            for column, seen in enumerate(written, skipped):
                 yield (line, column + 1), seen
+
+
+@lru_cache(maxsize=8)
+def _all_places(text: Text) -> tuple[list[int], list[tuple[int, int]]]:
+    pairs = list(text._places())
+    return [index for index, _ in pairs], [place for _, place in pairs]

@@ -124,6 +124,7 @@ class _Emitter:
                 return f"({' * '.join([factor] * int(exponent))})"
             case Apply(type, "choose", (test, then, otherwise)) if type == BOOL:
                 test_, then_, otherwise_ = map(self.expression, (test, then, otherwise))
+                test_ = self.bind("test", test_)
                 unless = f"M::both(M::negation({test_}), {otherwise_})"
                 return f"M::either(M::both({test_}, {then_}), {unless})"
             case Apply(_, operation, operands):

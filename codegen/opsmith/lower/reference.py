@@ -31,7 +31,7 @@ def _markdown(text: str) -> str:
     escaped = _CODE_OR_MARKUP.sub(
         lambda m: "\\" * bool(m[1]) + m[0], printable_lines(text)
     )
-    return re.sub(r"(?m)^(\s*)([-=]+\s*)$", r"\1\\\2", escaped)
+    return re.sub(r"(?m)^( *)([-=]+ *)$", r"\1\\\2", escaped)
 
 
 def lower_page(name: str, operators: Sequence[Operator]) -> Page:

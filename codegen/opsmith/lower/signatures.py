@@ -31,9 +31,6 @@ class Signature:
 
 @cache
 def _variable(wanted: str) -> str:
-    # Any name in capitals may be a macro of some header, as INT_MAX and EPERM are.
-    if len(wanted) > 2 and wanted.isupper() and not wanted.endswith("_"):
-        wanted += "_"
     return cpp_name(wanted) if wanted.isascii() else "variable"
 
 

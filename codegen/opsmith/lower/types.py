@@ -15,7 +15,7 @@ from opsmith.schema import (
     leaves,
     required,
 )
-from opsmith.schema.names import cpp_name
+from opsmith.schema.names import is_cpp_identifier
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ ROWS = {
 
 
 def cpp_class(type: ClassType) -> str:
-    return f"::{cpp_name(type.namespace)}::{cpp_name(type.name)}"
+    parts = type.namespace, type.name
+    return "".join(f"::{p}" if is_cpp_identifier(p) else f"::{p}_" for p in parts)
 
 
 def _row(type: BaseType | ClassType) -> Row:

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -39,7 +40,7 @@ from opsmith.model.shape_rule import (
     ValueType,
 )
 
-_MAX_CALL_DEPTH = 8
+MAX_CALL_DEPTH = 8
 _NEAREST = {
     ast.Lambda: "put a function in a `def` entry",
     ast.NamedExpr: "assign on a line of its own",
@@ -54,6 +55,11 @@ _NEAREST = {
 
 def check(scope: Scope, node: ast.expr) -> Expression:
     """Raises Mistake or AlreadyReported."""
+    with scope.entering(node):
+        return scope.bounded(node, _expression(scope, node))
+
+
+def _expression(scope: Scope, node: ast.expr) -> Expression:
     block = scope.block
     match node:
         case ast.Constant():
@@ -124,10 +130,12 @@ def sequence(scope: Scope, node: ast.expr) -> Expression:
 
 def condition(scope: Scope, node: ast.expr) -> Expression:
     """The expression's truth."""
-    if isinstance(node, ast.BoolOp):
+    if not isinstance(node, ast.BoolOp):
+        return scope.bounded(node, _truth(scope, node, check(scope, node)))
+    with scope.entering(node):
         tests = _operands(scope, node, condition)
-        return _chain("and" if isinstance(node.op, ast.And) else "or", tests)
-    return _truth(scope, node, check(scope, node))
+    operation = "and" if isinstance(node.op, ast.And) else "or"
+    return scope.bounded(node, _chain(operation, tests))
 
 
 def _truth(scope: Scope, node: ast.expr, value: Expression) -> Expression:
@@ -228,7 +236,8 @@ def _name(scope: Scope, node: ast.Name) -> Expression:
         return binding
     defined = scope.compilation.definitions.by_name
     if node.id not in defined:
-        help = did_you_mean(node.id, [*scope.names, *defined], "assign it first")
+        names = itertools.chain(scope.names, defined)
+        help = scope.compilation.report.suggest(node.id, names, "assign it first")
         raise scope.block.mistyped(node, f"`{node.id}` is not defined", help)
     definition = defined[node.id][1]
     if isinstance(definition, ast.FunctionDef):
@@ -241,11 +250,8 @@ def _name(scope: Scope, node: ast.Name) -> Expression:
 def _inside(scope: Scope, use: ast.expr, name: str) -> Iterator[Scope]:
     """The scope of something from a `def` entry."""
     compilation = scope.compilation
-    if (
-        name in compilation.in_progress
-        or len(compilation.in_progress) > _MAX_CALL_DEPTH
-    ):
-        what = f"recursion, or nesting definitions over {_MAX_CALL_DEPTH} deep,"
+    if name in compilation.in_progress or len(compilation.in_progress) > MAX_CALL_DEPTH:
+        what = f"recursion, or nesting definitions over {MAX_CALL_DEPTH} deep,"
         raise scope.block.unsupported(use, what, "use a `for` loop")
     compilation.in_progress.append(name)
     try:
@@ -396,8 +402,10 @@ def _call(scope: Scope, node: ast.Call) -> Expression:
     else:
         known, arguments = scope.compilation.functions, []
     if name not in known:
-        choices = [*known] if arguments else [*known, *defined]
-        raise block.unsupported(node.func, f"`{name}`", did_you_mean(name, choices))
+        choices = itertools.chain(known, () if arguments else defined)
+        listed = ", ".join(f"`{each}`" for each in known)
+        help = scope.compilation.report.suggest(name, choices, f"use one of {listed}")
+        raise block.unsupported(node.func, f"`{name}`", help)
     match name, node.args, node.keywords:
         case "all" | "any", [ast.GeneratorExp() as items], []:
             return _comprehension(scope, items, name)

@@ -9,7 +9,7 @@ from opsmith.diagnostics import Report, Text
 from opsmith.meta.builtins import FUNCTIONS, Builtin, WrongArguments
 from opsmith.meta.compiler import check_helper
 from opsmith.meta.definitions import Definitions
-from opsmith.meta.expressions import expect
+from opsmith.meta.expressions import MAX_CALL_DEPTH, expect
 from opsmith.meta.scope import AlreadyReported, Binding, Compilation, Scope, Unusable
 from opsmith.meta.syntax import Block
 from opsmith.meta.values import NUMBERS, apply, convert, text
@@ -97,7 +97,11 @@ def compile_formula(
 
 
 def _check_subset(
-    scope: Scope, block: Block, root: ast.expr, constants: dict[str, str]
+    scope: Scope,
+    block: Block,
+    root: ast.expr,
+    constants: dict[str, str],
+    depth: int = 0,
 ) -> None:
     """Refuses what only rules can do. Gathers the constants used, innermost first."""
     defined = scope.compilation.definitions.by_name
@@ -119,9 +123,10 @@ def _check_subset(
                 if isinstance(definition, ast.FunctionDef):
                     help = "write it out; a formula can use only the constants of `def`"
                     raise block.unsupported(node, "a helper function", help)
-                if name not in constants:
+                # The type checker refuses what nests deeper.
+                if name not in constants and depth <= MAX_CALL_DEPTH:
                     constants[name] = ""
-                    _check_subset(scope, inner_block, definition, constants)
+                    _check_subset(scope, inner_block, definition, constants, depth + 1)
                     del constants[name]
                     constants[name] = ast.unparse(definition)
             case _ if isinstance(node, _NOT_NUMBERS):

@@ -2,15 +2,20 @@
 
 import ast
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from opsmith.diagnostics import Report
+from opsmith.diagnostics import OVER_LIMIT, Mistake, Report
 from opsmith.meta.builtins import Builtin
 from opsmith.meta.definitions import Definitions
 from opsmith.meta.syntax import Block
 from opsmith.meta.values import apply
 from opsmith.model.shape_rule import Apply, Expression, Function, Local, ValueType
+
+_MAX_DEPTH = 90
+_MAX_SIZE = 5_000
+_MAX_STEPS = 50_000
 
 
 class AlreadyReported(Exception):
@@ -43,6 +48,8 @@ class Compilation:
         default_factory=dict
     )
     in_progress: list[str] = field(default_factory=list)
+    steps: int = 0
+    depth: int = 0
     _serials: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
 
     def temporary(self, type: ValueType, name: str) -> Local:
@@ -54,6 +61,36 @@ class Scope:
     compilation: Compilation
     block: Block
     names: dict[str, Binding]
+
+    @contextmanager
+    def entering(self, node: ast.expr | ast.stmt) -> Iterator[None]:
+        """Counts the work on a rule, in which each use of a constant is a copy."""
+        compilation = self.compilation
+        compilation.steps += 1
+        if compilation.steps > _MAX_STEPS + 1:
+            raise AlreadyReported
+        if compilation.steps > _MAX_STEPS:
+            raise self._over(node, f"the rule has more than {_MAX_STEPS:,} parts")
+        if compilation.depth >= _MAX_DEPTH:
+            raise self._over(node, f"this nests more than {_MAX_DEPTH} deep")
+        compilation.depth += 1
+        try:
+            yield
+        finally:
+            compilation.depth -= 1
+
+    def bounded(self, node: ast.expr, value: Expression) -> Expression:
+        """Chains become deep, and `a or b` and `a < b < c` repeat an operand."""
+        if value.depth > _MAX_DEPTH:
+            raise self._over(node, f"this nests more than {_MAX_DEPTH} deep")
+        if value.size > _MAX_SIZE:
+            raise self._over(node, f"this has more than {_MAX_SIZE:,} parts")
+        return value
+
+    def _over(self, node: ast.expr | ast.stmt, problem: str) -> Mistake:
+        message = f"with its chains and definitions written out, {problem}"
+        help = "give names to the parts of long expressions"
+        return OVER_LIMIT.mistake(self.block.span_of(node), message, help)
 
     def branch(self, **bindings: Binding) -> "Scope":
         return replace(self, names=self.names | bindings)

@@ -73,7 +73,8 @@ class BodyChecker:
             if always_leaves(body):
                 break
             with scope.compilation.report, contextlib.suppress(AlreadyReported):
-                body += list(self._statement(scope, node))
+                with scope.entering(node):
+                    body += list(self._statement(scope, node))
                 continue
             # One mistake gives one report: what it should have assigned stays silent.
             scope.names.update(dict.fromkeys(_assigned([node]), Unusable()))
@@ -227,7 +228,11 @@ class BodyChecker:
         bodies = [*map(self._body, scopes, (node.body, node.orelse))]
         paths = [p for p in zip(scopes, bodies, strict=True) if not always_leaves(p[1])]
         for name in {name: None for path, _ in paths for name in path.names}:
-            scope.names[name] = self._merge(name, paths, node)
+            first = paths[0][0].names.get(name)
+            is_shared = first is paths[-1][0].names.get(name)
+            scope.names[name] = (
+                first if first and is_shared else self._merge(name, paths, node)
+            )
         return [If(test, tuple(bodies[0]), tuple(bodies[1]))]
 
     def _merge(

@@ -4,7 +4,7 @@ import ast
 import itertools
 import warnings
 
-from opsmith.diagnostics import Mistake, Rule, Span, Text
+from opsmith.diagnostics import OVER_LIMIT, Mistake, Rule, Span, Text
 
 META_SYNTAX = Rule(
     "meta-syntax",
@@ -64,7 +64,7 @@ class Block:
         return module.body
 
     def _too_deep(self) -> Mistake:
-        return META_UNSUPPORTED.mistake(
+        return OVER_LIMIT.mistake(
             self.span,
             f"this block nests more than {_MAX_DEPTH} deep",
             "give names to the parts of long expressions",

@@ -1,7 +1,7 @@
 """A `meta:` block after type checking: the tree that each target renders."""
 
 import enum
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 
 class Sort(enum.Enum):
@@ -52,7 +52,19 @@ SHAPE = ValueType(Sort.INT, Container.TUPLE)
 
 
 @dataclass(frozen=True, slots=True)
-class Literal:
+class _Node:
+    """`size` counts the nodes of its tree, those that are shared as often as used."""
+
+    size: int = field(default=1, init=False, compare=False, repr=False)
+    depth: int = field(default=1, init=False, compare=False, repr=False)
+
+    def _measure(self, *parts: "_Node") -> None:
+        object.__setattr__(self, "size", 1 + sum(part.size for part in parts))
+        object.__setattr__(self, "depth", 1 + max((p.depth for p in parts), default=0))
+
+
+@dataclass(frozen=True, slots=True)
+class Literal(_Node):
     """A dtype or memory format is given by its name in the `torch` module."""
 
     type: ValueType
@@ -60,7 +72,7 @@ class Literal:
 
 
 @dataclass(frozen=True, slots=True)
-class Input:
+class Input(_Node):
     """An argument of the operator."""
 
     type: ValueType
@@ -68,7 +80,7 @@ class Input:
 
 
 @dataclass(frozen=True, slots=True)
-class Local:
+class Local(_Node):
     """A variable. One Python name gives one for each type that it is assigned."""
 
     type: ValueType
@@ -78,16 +90,19 @@ class Local:
 
 
 @dataclass(frozen=True, slots=True)
-class Apply:
+class Apply(_Node):
     """A built-in operation, which keeps Python's meaning in every target."""
 
     type: ValueType
     operation: str
     operands: tuple["Expression", ...]
 
+    def __post_init__(self) -> None:
+        self._measure(*self.operands)
+
 
 @dataclass(frozen=True, slots=True)
-class Each:
+class Each(_Node):
     """`operation` is `map`, `filter`, `all` or `any`; the last two stop early."""
 
     type: ValueType
@@ -96,12 +111,18 @@ class Each:
     sequence: "Expression"
     element: "Expression"
 
+    def __post_init__(self) -> None:
+        self._measure(self.sequence, self.element)
+
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class Call(_Node):
     type: ValueType
     function: "Function"
     operands: tuple["Expression", ...]
+
+    def __post_init__(self) -> None:
+        self._measure(*self.operands)
 
 
 Expression = Literal | Input | Local | Apply | Each | Call

@@ -1,6 +1,7 @@
 """Checks on whole operators, and on the names that they take in each language."""
 
 from collections.abc import Callable, Hashable, Iterable
+from types import ModuleType
 from typing import TypeVar
 
 from opsmith.diagnostics import Report, Rule
@@ -42,6 +43,15 @@ _PYTHON_RESERVED = frozenset(
     | {"_Overloads", "_is_dynamo_compiling", "_ops", "_overloads", "_methods"}
     | {"_fakes", "_inductor", "_library", "_classes", "_script_class", "_meta"}
     | {"_rule", "_forms", "_dispatch"}
+)
+# torch.ops finds an operator and its overload as attributes, so these are out of reach.
+_TAKEN_OPERATORS = frozenset(
+    {*dir(ModuleType("")), *dir(ModuleType), "name", "_dir", "__debug__"}
+    | {"__path__", "__file__", "__builtins__", "__module__", "__iter__", "__weakref__"}
+)
+_TAKEN_OVERLOADS = frozenset(
+    {"op", "overloads", "_op", "_dir", "_schemas", "_overload_names"}
+    | {"_qualified_op_name", "_has_torchbind_op_overload"}
 )
 _CPP_NAMESPACES = ("at", "c10", "opsmith", "std", "torch")
 
@@ -132,6 +142,12 @@ def _check_names(library: Library, report: Report) -> None:
             )
         for word in {name.name, operator.python_module} & _PYTHON_RESERVED:
             collide(operator, f"the generated Python needs the name `{word}`")
+        if name.name in _TAKEN_OPERATORS or name.overload in _TAKEN_OVERLOADS:
+            collide(
+                operator, f"`torch.ops` has an attribute in the way of `{name.local}`"
+            )
+        if operator.schema.argument("__debug__"):
+            collide(operator, "Python cannot pass an argument named `__debug__`")
         if name.name in modules and not operator.python_module:
             collide(operator, f"`{name.name}` is also a `python_module`")
 

@@ -64,12 +64,12 @@ def _python_module(node: Node, _: Report) -> str:
 
 def _formerly(node: Node, _: Report) -> list[tuple[Text, Text | None]]:
     if isinstance(node, Pairs):
-        return [(old, values.text(new)) for old, new in node.by_key.values()]
+        return [(old, values.text(new)) for old, new in values.pairs(node, "f: g")]
     return [(old, None) for old in values.words(node)]
 
 
 def _prose(node: Node, _: Report) -> str:
-    return re.sub(r"[^\S\n]+$", "", values.text(node).value, flags=re.M).strip()
+    return "\n".join(map(str.rstrip, values.text(node).value.split("\n"))).strip()
 
 
 def _fake(node: Node, _: Report) -> str:

@@ -1,9 +1,10 @@
 """Turns the entries of YAML files into a library."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from opsmith.diagnostics import Report, Rule, Source, Span, Text, did_you_mean
+from opsmith.diagnostics import Report, Rule, Source, Span, Text
 from opsmith.meta import Definitions
 from opsmith.model import DISPATCH_KEYS, Kernel, Library, Operator, Structure
 from opsmith.model.shape_rule import ShapeRule
@@ -55,7 +56,7 @@ def read_library(sources: Sequence[Source], namespace: str, report: Report) -> L
         structure, rule = structure_of.get(entry.schema.name), None
         with report:
             if not entry.is_structured:
-                structure = _delegate(entry, structure_of, unreadable)
+                structure = _delegate(entry, structure_of, unreadable, report)
         with report:
             rule = fakes.read_checking_rule(entry, definitions, report)
             fakes.check_one_fake(entry)
@@ -75,6 +76,7 @@ def _entry_nodes(source: Source, report: Report) -> Iterator[tree.Pairs]:
         if not roots:
             help = f"{_ENTRY_FORM}; write `[]` for no operators"
             raise BAD_FILE.mistake(Span(source, 1, 1, 1, 1), "the file is empty", help)
+        find_cause = functools.cache(lambda: tree.lookalike(source))
         for root in roots:
             for node in root.nodes if isinstance(root, tree.Items) else [root]:
                 if isinstance(node, tree.Pairs) and node is not root:
@@ -83,7 +85,7 @@ def _entry_nodes(source: Source, report: Report) -> Iterator[tree.Pairs]:
                 wanted = "a list of entries" if node is root else "an entry"
                 message = f"expected {wanted}, found {values.describe(node)}"
                 mistake = BAD_FILE.mistake(node.span, message, _ENTRY_FORM)
-                report.add((tree.lookalike(source) or mistake).diagnostic)
+                report.add((find_cause() or mistake).diagnostic)
 
 
 def _define(node: tree.Pairs, definitions: Definitions, report: Report) -> None:
@@ -112,7 +114,10 @@ def _structure(
 
 
 def _delegate(
-    entry: Entry, structure_of: dict[Name, Structure | None], unreadable: set[str]
+    entry: Entry,
+    structure_of: dict[Name, Structure | None],
+    unreadable: set[str],
+    report: Report,
 ) -> Structure | None:
     for key in ("quantized", "quantizer"):
         if key in entry.places:
@@ -128,7 +133,7 @@ def _delegate(
     name = replace(name, namespace=name.namespace or entry.schema.name.namespace)
     if name not in structure_of:
         help = "name an entry that has `structured: True` or `meta`"
-        help = did_you_mean(word.value, [known.local for known in structure_of], help)
+        help = report.suggest(word.value, (known.local for known in structure_of), help)
         message = f"no structured entry is named `{word.value}`"
         raise BAD_STRUCTURED.mistake(word.span, message, help)
     if structure := structure_of[name]:

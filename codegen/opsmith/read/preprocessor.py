@@ -21,13 +21,13 @@ HEADER = re.compile(rf'{_PATH}|<{_PATH}>|"{_PATH}"', re.ASCII)
 
 _NAME = r"(?!(?:defined|and|or|not)\b)[A-Za-z_]\w*"
 _TOKEN = re.compile(
-    rf"""\s*(?:
+    rf"""
       (?P<value>defined\s*\(\s*{_NAME}\s*\) | defined\s+{_NAME}
         | __has_include\((?:<[\w./+-]+>|"[\w./+-]+")\)
         | (?:0[xX][0-9a-fA-F]+|\d+)[uUlL]{{0,3}}\b)
     | (?P<call>{_NAME}\s*\()
     | (?P<name>{_NAME})
-    | (?P<mark>&&|\|\||<<|>>|[<>=!]=|\w+|\S))""",
+    | (?P<mark>&&|\|\||<<|>>|[<>=!]=|\w+|\S)""",
     re.ASCII | re.VERBOSE,
 )
 _PREFIXES = ("!", "~", "-", "+")

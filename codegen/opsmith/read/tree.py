@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from opsmith.diagnostics import Mistake, Report, Rule, Source, Span, Text
+from opsmith.diagnostics import OVER_LIMIT, Mistake, Report, Rule, Source, Span, Text
 
 YAML_SYNTAX = Rule(
     "yaml-syntax",
@@ -28,7 +28,9 @@ DUPLICATE_KEY = Rule(
 )
 
 MAX_DEPTH = 32
+MAX_TEXT_LENGTH = 100_000
 MAX_ALIASED_NODES = 1_000_000
+MAX_ALIASED_TEXT = 10_000_000
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
@@ -96,9 +98,10 @@ class _Builder:
         self._source = source
         self._report = report
         self._next_event: Any = _Loader(source.text).get_event
-        self._anchors: dict[str, tuple[Node, int]] = {}
-        self._size = 0
-        self._aliased = 0
+        self._anchors: dict[str, tuple[Node, int, int]] = {}
+        # With aliases expanded: how many values, and how many characters of text.
+        self._size = self._length = 0
+        self._aliased_size = self._aliased_length = 0
 
     def documents(self) -> list[Node]:
         roots = []
@@ -115,7 +118,7 @@ class _Builder:
         kind = type(event)
         if kind is yaml.AliasEvent:
             return self._alias(event.anchor, span)
-        size_before = self._size
+        size, length = self._size, self._length
         self._size += 1
         node: Node
         if event.tag not in (None, "tag:yaml.org,2002:str"):
@@ -123,9 +126,13 @@ class _Builder:
             raise YAML_SYNTAX.mistake(span, f"unexpected tag `{event.tag}`", help)
         if kind is yaml.ScalarEvent:
             node = Text(event.value, span, event.style in ("|", ">"))
+            self._length += len(event.value)
+            if len(event.value) > MAX_TEXT_LENGTH:
+                message = f"this value has more than {MAX_TEXT_LENGTH:,} characters"
+                raise OVER_LIMIT.mistake(span, message, "shorten it, or split it")
         elif depth >= MAX_DEPTH:
             message = f"this nests more than {MAX_DEPTH} deep"
-            raise YAML_SYNTAX.mistake(span, message, "an entry needs three levels")
+            raise OVER_LIMIT.mistake(span, message, "an entry needs four levels")
         elif kind is yaml.SequenceStartEvent:
             node = Items(span)
             while type(inner := self._next_event()) is not yaml.SequenceEndEvent:
@@ -133,19 +140,24 @@ class _Builder:
         else:
             node = self._pairs(span, depth + 1)
         if event.anchor is not None:
-            self._anchors[event.anchor] = node, self._size - size_before
+            self._anchors[event.anchor] = node, self._size - size, self._length - length
         return node
 
     def _alias(self, anchor: str, span: Span) -> Node:
         if anchor not in self._anchors:
             help = f"write `&{anchor}` on an earlier value"
             raise YAML_SYNTAX.mistake(span, f"`*{anchor}` refers to nothing", help)
-        node, size = self._anchors[anchor]
+        node, size, length = self._anchors[anchor]
         self._size += size
-        self._aliased += size
-        if self._aliased > MAX_ALIASED_NODES:
+        self._length += length
+        self._aliased_size += size
+        self._aliased_length += length
+        if self._aliased_size > MAX_ALIASED_NODES:
             message = f"aliases stand for more than {MAX_ALIASED_NODES:,} values"
-            raise YAML_SYNTAX.mistake(span, message, "do not nest aliases")
+            raise OVER_LIMIT.mistake(span, message, "do not nest aliases")
+        if self._aliased_length > MAX_ALIASED_TEXT:
+            message = f"aliases stand for more than {MAX_ALIASED_TEXT:,} characters"
+            raise OVER_LIMIT.mistake(span, message, "share rules through `def` entries")
         return node
 
     def _pairs(self, span: Span, depth: int) -> Pairs:

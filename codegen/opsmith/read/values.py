@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from opsmith.diagnostics import Rule, Text, did_you_mean
+from opsmith.diagnostics import OVER_LIMIT, Rule, Text, did_you_mean
 from opsmith.read.tree import Items, Node, Pairs
 
 BAD_VALUE = Rule(
@@ -11,6 +11,8 @@ BAD_VALUE = Rule(
     """A key has a value of the wrong kind, or one that it does not allow.""",
     "- func: f(Tensor self) -> Tensor\n  device_guard: maybe",
 )
+
+MAX_ITEMS = 256
 
 _WORD = re.compile(r"[^,\s]([^,]*[^,\s])?")
 _TRUTH = {
@@ -53,13 +55,23 @@ def choice(node: Node, choices: Collection[str], what: str) -> str:
 def words(node: Node) -> list[Text]:
     """A YAML list, or text with commas."""
     if isinstance(node, Items):
-        return [text(item) for item in node.nodes]
-    whole = text(node)
-    return [whole.part(*word.span()) for word in _WORD.finditer(whole.value)]
+        found = [text(item) for item in node.nodes]
+    else:
+        whole = text(node)
+        found = [whole.part(*word.span()) for word in _WORD.finditer(whole.value)]
+    _check_count(node, len(found))
+    return found
+
+
+def _check_count(node: Node, count: int) -> None:
+    if count > MAX_ITEMS:
+        message = f"this has more than {MAX_ITEMS} items"
+        raise OVER_LIMIT.mistake(node.span, message, "split the entry")
 
 
 def pairs(node: Node, example: str) -> list[tuple[Text, Node]]:
     if not isinstance(node, Pairs):
         message = f"expected a mapping, found {describe(node)}"
         raise BAD_VALUE.mistake(node.span, message, f"indent lines such as `{example}`")
+    _check_count(node, len(node.by_key))
     return list(node.by_key.values())

@@ -18,9 +18,16 @@ _CPP_RESERVED = frozenset(
     try typedef typeid typename typeof union unsigned using virtual void volatile
     wchar_t while xor xor_eq
     int8_t int64_t size_t assert errno linux unix stdin stdout stderr offsetof alloca
-    NULL EOF NAN INFINITY TRUE FALSE NDEBUG DOMAIN""".split()  # noqa: SIM905
+    NULL EOF NAN INFINITY TRUE FALSE NDEBUG DOMAIN L_ctermid L_cuserid L_tmpnam P_tmpdir
+    MaxTypeIndex assert_perror issubnormal math_errhandling strdupa strndupa timeradd
+    timerclear timercmp timerisset timersub""".split()  # noqa: SIM905
 )
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_LIKE_A_MACRO = re.compile(
+    r"(?=.*[A-Z])[^a-z]{3,} | (M_[0-9A-Z]|C10_|TORCH_|SYS_|PRI|SCN|__|pthread_)\w*"
+    r"| hto[bl]e\d+ | [bl]e\d+toh",
+    re.VERBOSE,
+)
 
 
 def is_identifier(word: str) -> bool:
@@ -32,11 +39,13 @@ def is_cpp_identifier(word: str) -> bool:
 
 
 def python_name(word: str) -> str:
-    return f"{word}_" if keyword.iskeyword(word) or word == "__debug__" else word
+    return f"{word}_" if keyword.iskeyword(word) else word
 
 
 def cpp_name(word: str) -> str:
-    return f"{word}_" if word in _CPP_RESERVED else word
+    """Clear of keywords, and of what may be a macro of some header, as INT_MAX is."""
+    is_taken = word in _CPP_RESERVED or _LIKE_A_MACRO.fullmatch(word)
+    return f"{word}_" if is_taken else word
 
 
 def cpp_function(name: Name) -> str:
@@ -49,11 +58,13 @@ class Namer:
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = set(taken)
+        self._numbers: dict[str, int] = {}
 
     def fresh(self, wanted: str) -> str:
-        name, number = wanted, 1
+        name, number = wanted, self._numbers.get(wanted, 1)
         while name in self._taken:
             number += 1
             name = f"{wanted}_{number}"
         self._taken.add(name)
+        self._numbers[wanted] = number
         return name

@@ -1,6 +1,6 @@
 """Parses a schema, accepting nothing that torch would refuse to register."""
 
-from opsmith.diagnostics import Report, Rule, Severity, Text, did_you_mean
+from opsmith.diagnostics import OVER_LIMIT, Report, Rule, Severity, Text, did_you_mean
 from opsmith.schema.defaults import HEXADECIMAL, BadDefault, Default, interpret
 from opsmith.schema.signature import Argument, Name, Schema
 from opsmith.schema.tokens import SCHEMA_SYNTAX, Tokens
@@ -68,6 +68,7 @@ _OTHER_LANGUAGES = {
 }
 _MAX_TYPE_DEPTH = 16
 _MAX_LIST_SIZE = 1024
+_MAX_ARGUMENTS = 1024
 _FORM = "a schema reads `name(Type name, ...) -> Type`"
 _CLASS_FORM = "a class reads `Name(Type field, ...)`"
 
@@ -125,6 +126,9 @@ class _Parser:
             returns = self._returns()
         help = "several returns go in parentheses" if has_returns else _CLASS_FORM
         tokens.expect_end(help)
+        if max(len(arguments), len(returns)) > _MAX_ARGUMENTS:
+            message = f"this has more than {_MAX_ARGUMENTS:,} arguments or returns"
+            raise OVER_LIMIT.mistake(tokens.text.span, message, "use a list")
         self._check_order(arguments)
         return Schema(name, arguments, returns)
 
@@ -216,7 +220,7 @@ class _Parser:
 
     def _check_depth(self, depth: int) -> None:
         if depth > _MAX_TYPE_DEPTH:
-            raise SCHEMA_SYNTAX.mistake(
+            raise OVER_LIMIT.mistake(
                 self._tokens.span(self._tokens.index),
                 f"this type nests more than {_MAX_TYPE_DEPTH} deep",
                 "use a flatter type",

@@ -92,23 +92,12 @@ def registered_namespace(namespace: str) -> str:
     return _registered_as.get(namespace, namespace)
 
 
-def _member(owner: Any, name: str, kind: type) -> Any:
-    """The object that torch keeps, unless an attribute such as `name` is in its way."""
-    found = getattr(owner, name)
-    if isinstance(found, kind):
-        return found
-    stand_in = object.__new__(type(owner))
-    vars(stand_in).update(vars(owner))
-    return stand_in.__getattr__(name)
-
-
 def find(name: str) -> Any:
     """The overload `namespace::name.overload`, or None if this build lacks it."""
     namespace, _, local = name.partition("::")
     short_name, _, overload = local.partition(".")
     operators = getattr(torch.ops, registered_namespace(namespace))
     try:
-        packet = _member(operators, short_name, torch._ops.OpOverloadPacket)
-        return _member(packet, overload or "default", torch._ops.OpOverload)
+        return getattr(getattr(operators, short_name), overload or "default")
     except AttributeError:
         return None
