@@ -1,6 +1,5 @@
 """A quick, repeatable run of each fuzz target."""
 
-import json
 import random
 
 import pytest
