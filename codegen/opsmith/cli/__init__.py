@@ -8,7 +8,16 @@ import sys
 from collections.abc import Sequence
 
 from opsmith import __version__
-from opsmith.cli import compat, explain, generate, lint, listing, scaffold
+from opsmith.cli import (
+    compat,
+    explain,
+    generate,
+    importing,
+    init,
+    lint,
+    listing,
+    scaffold,
+)
 from opsmith.cli.project import COULD_NOT
 from opsmith.diagnostics import Failure
 from opsmith.diagnostics.formats import printable
@@ -18,6 +27,8 @@ _COMMANDS = {
     "lint": lint,
     "list": listing,
     "compat": compat,
+    "init": init,
+    "import": importing,
     "scaffold": scaffold,
     "explain": explain,
 }

@@ -1,0 +1,1 @@
+"""Turns the operators that a library already has into YAML."""
