@@ -1,31 +1,16 @@
 """opsmith beside torchgen, on PyTorch's own YAML. Each run is a whole process."""
 
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
 from importlib import resources
 from pathlib import Path
 
+from bench.processes import Command, measure
 from bench.timing import against_floor, print_table
-
-Command = Callable[[Path], list[str]]
-
 
 _ATEN = Path(str(resources.files("torchgen"))) / "packaged/ATen"
 _YAML = str(_ATEN / "native/native_functions.yaml")
 _TAGS = str(_ATEN / "native/tags.yaml")
 _PARSE = "import sys, torchgen.gen as g; g.parse_native_yaml(*sys.argv[1:])"
-
-# A child's peak memory starts from its parent's, so a small process does the measuring.
-_MEASURE = """
-import resource, subprocess as s, sys
-s.run(sys.argv[1:], check=True, stdout=s.DEVNULL, stderr=s.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def _torchgen(out: Path) -> list[str]:
@@ -38,24 +23,10 @@ def _opsmith(out: Path) -> list[str]:
     return ["-m", "opsmith", "generate", _YAML, "--namespace=aten", f"--out={out}"]
 
 
-def _measure(command: Command) -> tuple[float, float]:
-    """Seconds and peak megabytes, writing into an empty folder."""
-    # Both are timed as installed packages are, with their bytecode cached.
-    environment = {
-        k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        line = [sys.executable, "-Sc", _MEASURE, sys.executable, *command(Path(folder))]
-        start = time.perf_counter()
-        peak = subprocess.check_output(line, cwd=folder, env=environment)
-        seconds = time.perf_counter() - start
-    return seconds, int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-
-
 def _row(
     work: str, theirs: Command, ours: Command, rounds: int, floor: float
 ) -> list[str]:
-    samples = [(*_measure(theirs), *_measure(ours)) for _ in range(rounds)]
+    samples = [(*measure(theirs), *measure(ours)) for _ in range(rounds)]
     their_time, their_peak, time, peak = map(
         statistics.median, zip(*samples, strict=True)
     )
