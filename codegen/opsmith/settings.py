@@ -42,6 +42,11 @@ class Settings:
     ignore: tuple[str, ...] = ()
 
     def chosen_bindings(self) -> Bindings:
+        if self.bindings is Bindings.ONLY:
+            for key in ("namespace_macro", "config_header"):
+                if getattr(self, key):
+                    message = f"{self.bindings_place}: there is no C++ for `{key}`"
+                    raise Failure(message, "remove one of the two settings")
         if self.abi is Abi.ATEN:
             return self.bindings or Bindings.PYBIND11
         if self.bindings is Bindings.PYBIND11:

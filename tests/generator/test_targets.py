@@ -101,6 +101,10 @@ def test_the_stable_abi_refuses_at_the_line_with_the_alternative(
             ['abi = "stable"', 'bindings = "pybind11"'],
             "pyproject.toml:4: the stable ABI",
         ),
+        (
+            ['bindings = "only"', 'namespace_macro = "N"'],
+            "no C++ for `namespace_macro`",
+        ),
         (['bindings = "non"'], "did you mean `none`?"),
         (['namespace_macro = "a b"'], "pyproject.toml:3: `namespace_macro` cannot"),
         (['config_header = "a\\nb"'], "`config_header` cannot"),

@@ -61,7 +61,7 @@ class Target:
 
     def operator_string(self, name: Name) -> str:
         """`namespace::name` as a C++ string."""
-        if self.registered(name.namespace) == name.namespace:
+        if not self.namespace_macro or name.namespace != self.namespace:
             return cpp_string(f"{name.namespace}::{name.name}")
         return f"C10_STRINGIZE({self.namespace_macro}) {cpp_string(f'::{name.name}')}"
 
