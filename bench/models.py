@@ -74,7 +74,7 @@ def measure(case: Case) -> tuple[list[list[str]], list[list[str]]]:
     speeds = []
     for work, (input, floor) in case.timed.items():
         times = in_turn(
-            *(partial(case.run, rival, input) for rival in rivals), rounds=15
+            *(partial(case.run, rival, input) for rival in rivals), rounds=21
         )
         speeds.append(
             [

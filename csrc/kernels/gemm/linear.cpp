@@ -21,6 +21,13 @@ void multiply_int8(ActivationBlock& block, const PackedWeight& weight, Span rows
   });
 }
 
+void prefetch(const float* values, int64_t count) {
+  constexpr int64_t kLineFloats = 64 / sizeof(float);
+  for (int64_t i = 0; i < count; i += kLineFloats) {
+    __builtin_prefetch(values + i, 0, /*locality=*/2);
+  }
+}
+
 }  // namespace
 
 DynamicLinear::DynamicLinear(const PackedWeight& weight, int64_t most_rows,
@@ -52,6 +59,13 @@ void DynamicLinear::run_int8(ActivationBlock& block, const float* input, Span ro
   };
   const auto store = [&](const Strip& strip, int64_t position) {
     tables_.stages.dequantize(strip, out + position, weight_.channels);
+    // The next tile's part of the output can arrive while that tile is multiplied.
+    const int64_t next = position + strip.row_count * weight_.channels;
+    const int64_t end = std::min(next + strip.row_count * weight_.channels,
+                                 (rows.first + rows.count) * weight_.channels);
+    for (int64_t row = next; row < end; row += weight_.channels) {
+      prefetch(out + row, strip.channel_count);
+    }
   };
   multiply_int8(block, weight_, rows, channels, load, store);
 }
