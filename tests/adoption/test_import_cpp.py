@@ -251,12 +251,18 @@ def test_a_namespace_that_the_build_defines(project, imported):
     assert "g: its namespace depends on the macro" in result.said("error")[0]
 
 
-def test_only_picks_operators_with_their_problems(imported):
+def test_only_picks_operators_with_their_problems(project, imported):
     cpp = block('m.def("g() -> ()").def("g.b(int a) -> ()").def("h(Any a) -> ()");')
     assert [*imported("--only=g", cpp=cpp).entries] == ["g", "g.b"]
     result = imported("--only=g.default", "--only=demo::f", cpp=cpp)
     assert (result.code, [*result.entries]) == (0, ["f", "g"])
-    result = imported("--only=h", cpp=cpp)
+    outcome = project.run("import", "ops.cpp", "--only=h")
+    assert outcome.code == 1
+    assert project.run("list", yaml=result.text + outcome.out).code == 0
+
+
+def test_a_library_with_nothing_readable_is_an_empty_one(imported):
+    result = imported(cpp='TORCH_LIBRARY(demo, m) { m.def("h(Any a) -> ()"); }')
     assert (result.code, result.entries) == (1, {})
 
 

@@ -62,6 +62,9 @@ def run(arguments: argparse.Namespace) -> int:
     entries, refusals = writing.accepted(entries, check)
     problems = [*dict.fromkeys(problems + refusals)]
     sys.stdout.write(writing.document(entries, problems, found.remarks))
+    # What --only prints is for appending to a file, which `[]` would spoil.
+    if not entries and not arguments.only:
+        print("[]")
     sys.stderr.write(writing.as_text(problems))
     lost = sum(problem.severity is Severity.ERROR for problem in problems)
     print(f"{len(entries)} imported, {lost} could not be", file=sys.stderr)

@@ -50,7 +50,6 @@ def document(
         notes = (f"{_label(p)}: {line_of(p.place)}: {p.message}" for p in own)
         parts.append(_comment([*_origin(entry), *notes]) + _as_yaml(entry))
     rest = (problem for group in about.values() for problem in group)
-    parts += ["" if entries else "[]\n"]
     parts += [_comment(f"{_label(p)}: {line_of(p.place)}: {_said(p)}" for p in rest)]
     return "\n".join(filter(None, parts))
 
