@@ -112,7 +112,13 @@ def test_memory_that_cannot_be_written_is_refused(steady):
         steady.scale(X, out=torch.zeros(1).expand(2, 3))
     with pytest.raises(RuntimeError, match="out0 and out1 share their memory"):
         out = torch.zeros(2, 3)
-        steady.scale(X, tiles=1, dtype=X.dtype, out0=out, out1=out[0, :1])
+        steady.scale(X, tiles=1, dtype=X.dtype, out0=out, out1=out[0, 1:2])
+    with pytest.raises(RuntimeError, match="share one memory location"):
+        steady.scale(X, out=torch.zeros(4).unfold(0, 3, 1))
+    fixed = torch.frombuffer(bytearray(4), dtype=torch.float32)[:0]
+    with pytest.raises(RuntimeError):
+        steady.scale(X, out=fixed)
+    assert fixed.shape == (0,)
 
 
 def test_every_type_crosses_both_ways(steady):

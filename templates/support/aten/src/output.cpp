@@ -11,6 +11,7 @@
 
 #include "opsmith/arguments.h"
 #include "opsmith/quantization.h"
+#include "overlap.h"
 
 namespace opsmith {
 namespace {
@@ -32,10 +33,22 @@ Region region_of(const c10::TensorImpl& tensor) {
           tensor.strides()};
 }
 
+bool has_memory(const c10::TensorImpl& tensor) {
+  return !tensor.is_meta() && tensor.has_storage() &&
+         !tensor.has_symbolic_sizes_strides();
+}
+
 bool overlap(const c10::TensorImpl& a, const c10::TensorImpl& b) {
-  const bool have_memory =
-      !a.is_meta() && !b.is_meta() && a.has_storage() && b.has_storage();
-  return &a == &b || (have_memory && region_of(a).overlaps(region_of(b)));
+  return &a == &b ||
+         (has_memory(a) && has_memory(b) && region_of(a).overlaps(region_of(b)));
+}
+
+bool overlaps_itself(const at::Tensor& tensor) {
+  const at::MemOverlap known = at::has_internal_overlap(tensor);
+  const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+  return known == at::MemOverlap::TooHard
+             ? has_memory(impl) && elements_collide(region_of(impl))
+             : known == at::MemOverlap::Yes;
 }
 
 bool has_layout(const at::Tensor& tensor, const TensorSpec& spec) {
@@ -88,13 +101,20 @@ void check_destination(const Call& call, const char* name, const at::Tensor& ten
               ": the result has the shape ", c10::SymIntArrayRef(spec.sizes),
               ", so it cannot be written in place to ", name, " of shape ",
               tensor.sym_sizes());
-  TORCH_CHECK(is_resized || at::has_internal_overlap(tensor) != at::MemOverlap::Yes,
-              call.op(), ": several elements of ", name,
+  TORCH_CHECK(is_resized || !overlaps_itself(tensor), call.op(),
+              ": several elements of ", name,
               " share one memory location; clone it first");
 }
 
 void resize(const Call& call, const char* name, const at::Tensor& destination,
             const at::Tensor& codes, const at::Tensor& value) {
+  // `resize_` would change the shape before it failed, to one that exceeds the memory.
+  if (has_memory(*codes.unsafeGetTensorImpl()) && !codes.storage().resizable()) {
+    TORCH_CHECK(codes.storage_offset() * codes.itemsize() + value.nbytes() <=
+                    codes.storage().nbytes(),
+                call.op(), ": the result has the shape ", value.sizes(), ", but ", name,
+                " has the shape ", codes.sizes(), " and its memory cannot grow");
+  }
   if (destination.sym_numel() != 0) {
     TORCH_WARN(call.op(), ": ", name, " was resized from ", destination.sym_sizes(),
                " to ", value.sym_sizes(), ". Pass the right shape, or no elements");
@@ -202,7 +222,8 @@ void check_distinct(const Call& call, std::initializer_list<std::string_view> na
       // Outputs that only interleave are written through copies, which is right.
       const bool collide =
           out.impl == other.impl ||
-          (overlap(*out.impl, *other.impl) && out.impl->data() == other.impl->data());
+          (overlap(*out.impl, *other.impl) &&
+           elements_collide(region_of(*out.impl), region_of(*other.impl)));
       TORCH_CHECK(!collide, call.op(), ": ", other.name, " and ", out.name,
                   " share their memory");
     }

@@ -7,6 +7,7 @@
 #include "opsmith/boxed.h"
 #include "opsmith/layout.h"
 #include "opsmith/rule.h"
+#include "overlap.h"
 
 namespace opsmith {
 namespace {
@@ -37,6 +38,15 @@ bool is_meta(const Tensor& tensor) {
 Region region_of(const Tensor& tensor) {
   return {tensor.const_data_ptr(), static_cast<int64_t>(tensor.element_size()),
           tensor.sizes(), tensor.strides()};
+}
+
+bool overlaps_itself(const Tensor& tensor) {
+  for (int64_t d = 0; d < tensor.dim(); ++d) {
+    if (tensor.size(d) > 1 && tensor.stride(d) == 0) {
+      return true;
+    }
+  }
+  return !is_meta(tensor) && elements_collide(region_of(tensor));
 }
 
 bool can_write_directly(const Call& call, const TensorSpec& spec,
@@ -71,11 +81,9 @@ void check_destination(const Call& call, const TensorSpec& spec,
                 ": the result has the shape ", rule::text(spec.sizes),
                 ", so it cannot be written in place to ", name, " of shape ",
                 rule::text(rule::shape(tensor)));
-  for (int64_t d = 0; !is_resized && d < tensor.dim(); ++d) {
-    OPSMITH_CHECK(tensor.size(d) <= 1 || tensor.stride(d) != 0, call.op(),
-                  ": several elements of ", name,
-                  " share one memory location; clone it first");
-  }
+  OPSMITH_CHECK(is_resized || !overlaps_itself(tensor), call.op(),
+                ": several elements of ", name,
+                " share one memory location; clone it first");
 }
 
 void copy_into(const Call& call, const Destination& destination, const Tensor& value) {
@@ -90,7 +98,12 @@ void copy_into(const Call& call, const Destination& destination, const Tensor& v
     }
     // Unlike `resize_`, this takes no SymInt.
     using Resize = Tensor(const Tensor&, const Tensor&, std::optional<MemoryFormat>);
-    find<Resize>("aten::resize_as_", "").call(tensor, value, MemoryFormat::Preserve);
+    const auto resize = find<Resize>("aten::resize_as_", "");
+    // Where memory cannot grow, it fails after changing the shape. So an alias goes
+    // first.
+    resize.call(find<Tensor(const Tensor&)>("aten::alias", "").call(tensor), value,
+                MemoryFormat::Preserve);
+    resize.call(tensor, value, MemoryFormat::Preserve);
   }
   torch::stable::copy_(tensor, value);
 }
@@ -126,7 +139,7 @@ void check_distinct(const Call& call, std::initializer_list<std::string_view> na
     }
     // Outputs that only interleave are written through copies, which is right.
     for (const auto& [other_name, other] : earlier) {
-      OPSMITH_CHECK(tensor->const_data_ptr() != other->const_data_ptr(), call.op(),
+      OPSMITH_CHECK(!elements_collide(region_of(*tensor), region_of(*other)), call.op(),
                     ": ", other_name, " and ", name, " share their memory");
     }
     earlier.emplace_back(name, tensor);
