@@ -92,6 +92,9 @@ void embedding_bag_cpu(const at::Tensor& weight, const at::Tensor& indices,
                        bool include_last_offset, std::optional<int64_t> padding_idx,
                        int64_t bits, std::optional<int64_t> /*embedding_dim*/,
                        const at::Tensor& out) {
+  if (!offsets && indices.numel() == 0 && out.numel() == 0) {
+    return;  // however many bags there are, whose bounds would take memory
+  }
   const Table table(weight, bits, out);
   const std::vector<int64_t> bounds = bag_bounds(indices, offsets, include_last_offset);
   const at::Tensor weights =

@@ -10,6 +10,15 @@ namespace qops {
 
 using kernels::Schedule;
 
+namespace {
+
+// There is then nothing to compute, however many steps and sequences there are.
+bool are_empty(at::TensorList states) {
+  return std::ranges::all_of(states, [](const auto& state) { return !state.numel(); });
+}
+
+}  // namespace
+
 Network::Network(const char* op, kernels::Cell cell, at::TensorList params,
                  bool has_biases, int64_t num_layers, bool bidirectional,
                  bool reduce_range)
@@ -46,7 +55,8 @@ kernels::PackedWeight Network::open(const at::Tensor& packed, std::string_view n
 
 void Network::run_padded(const at::Tensor& input, bool batch_first, at::TensorList hx,
                          const at::Tensor& output, at::TensorList states) const {
-  const int64_t length = input.size(batch_first), batch = input.size(!batch_first);
+  const int64_t length = are_empty(states) ? 0 : input.size(batch_first);
+  const int64_t batch = input.size(!batch_first);
   run(Schedule::padded(length, batch, batch_first), input, hx, output.data_ptr<float>(),
       states);
 }
@@ -64,6 +74,8 @@ void Network::run_packed(const at::Tensor& data, const at::Tensor& batch_sizes,
               growth[0], " to ", growth[1], " at step ", growth + 1 - sizes.begin());
   TORCH_CHECK(sizes.empty() || sizes.back() >= 0, op_,
               ": batch_sizes must not be negative, but ends at ", sizes.back());
+  TORCH_CHECK(sizes.empty() || batch <= INT64_MAX / std::ssize(sizes), op_,
+              ": a batch of ", batch, " is too large for ", sizes.size(), " steps");
   const Schedule schedule = Schedule::packed(sizes);
   TORCH_CHECK(schedule.rows == data.size(0), op_, ": batch_sizes sums to ",
               schedule.rows, ", but data has ", data.size(0), " rows");
@@ -79,6 +91,9 @@ void Network::run_step(const at::Tensor& input, at::TensorList hx,
 
 void Network::run(const Schedule& schedule, const at::Tensor& input, at::TensorList hx,
                   float* output, at::TensorList states) const {
+  if (are_empty(states)) {
+    return;
+  }
   float* updated[2] = {};
   for (size_t i = 0; i < hx.size(); ++i) {
     updated[i] = states[i].data_ptr<float>();

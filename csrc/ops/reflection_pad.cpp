@@ -32,6 +32,9 @@ opsmith::TensorSpec padded(const at::Tensor& self, c10::SymIntArrayRef padding) 
     const int64_t dim = self.dim() - 1 - i;
     const c10::SymInt size = sizes[dim];
     TORCH_SYM_CHECK(size.sym_gt(0), op, ": dimension ", dim, " of self is empty");
+    // Only a tensor without elements can be this long.
+    TORCH_CHECK(size.maybe_as_int().value_or(0) < INT64_MAX / 4, op, ": dimension ",
+                dim, " of self, of size ", size, ", is too long to pad");
     for (const c10::SymInt& side : padding.slice(2 * i, 2)) {
       TORCH_SYM_CHECK(side.sym_lt(size), op, ": padding ", side, " must be less than ",
                       size, ", the size of dimension ", dim);
