@@ -9,13 +9,18 @@ PREPACK = {8: qops.embedding_bag_byte_prepack, 4: qops.embedding_bag_4bit_prepac
 both_formats = pytest.mark.parametrize("bits", PREPACK)
 
 
-def packed(weight, bits):
-    """The table, and its values, decoded without the kernels."""
-    table = PREPACK[bits](weight)
+def decode(table, bits):
+    """Without the kernels. A 4-bit table of odd width gives one more column."""
     codes, scaling = table.tensor_split([-bits], dim=1)
     if bits == 4:
         codes = torch.stack([codes & 15, codes >> 4], 2).flatten(1)
     scaling = scaling.clone(memory_format=torch.contiguous_format)
     scaling = scaling.view(torch.float32 if bits == 8 else torch.float16)
     scale, bias = scaling.float().split(1, dim=1)
-    return table, codes[:, : weight.size(1)] * scale + bias
+    return codes * scale + bias
+
+
+def packed(weight, bits):
+    """The table, and its values."""
+    table = PREPACK[bits](weight)
+    return table, decode(table, bits)[:, : weight.size(1)]

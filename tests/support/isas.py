@@ -1,0 +1,13 @@
+"""Which kernels the tests run."""
+
+import os
+
+IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
+# The instruction sets that a processor has besides its best one.
+IMPLIED = {
+    "portable": [],
+    "avx2": ["portable"],
+    "avx_vnni": ["portable", "avx2"],
+    "avx512_vnni": ["portable", "avx2"],
+    "neon_dot": ["portable"],
+}

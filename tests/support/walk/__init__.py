@@ -1,0 +1,1 @@
+"""Calls every registered overload with bad input, and judges what happens."""
