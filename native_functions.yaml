@@ -249,7 +249,8 @@
 
 - func: cpu_capability() -> str
   doc: |
-    The instruction set that the CPU kernels use: "avx512_vnni", "avx2" or "portable".
+    The instruction set that the CPU kernels use: "avx512_vnni", "avx_vnni", "avx2",
+    "neon_dot" or "portable".
 
     The environment variable `QOPS_ISA` forces one.
   dispatch:

@@ -7,34 +7,17 @@
 namespace qops::kernels {
 namespace {
 
-bool has_avx2() {
-#ifdef QOPS_X86
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-         __builtin_cpu_supports("f16c");
-#else
-  return false;
-#endif
-}
-
-bool has_avx512_vnni() {
-#ifdef QOPS_X86
-  return has_avx2() && __builtin_cpu_supports("avx512f") &&
-         __builtin_cpu_supports("avx512vnni");
-#else
-  return false;
-#endif
-}
-
 struct Candidate {
   Isa isa;
   std::string_view name;
-  bool (*is_present)();
 };
 
 constexpr Candidate kBestFirst[] = {
-    {Isa::kAvx512Vnni, "avx512_vnni", has_avx512_vnni},
-    {Isa::kAvx2, "avx2", has_avx2},
-    {Isa::kPortable, "portable", [] { return true; }},
+    {Isa::kAvx512Vnni, "avx512_vnni"},
+    {Isa::kAvxVnni, "avx_vnni"},
+    {Isa::kAvx2, "avx2"},
+    {Isa::kNeonDot, "neon_dot"},
+    {Isa::kPortable, "portable"},
 };
 
 Isa choose() {
@@ -42,7 +25,7 @@ Isa choose() {
   const std::string forced = variable ? variable : "";
   std::string present;
   for (const Candidate& candidate : kBestFirst) {
-    if (!candidate.is_present()) {
+    if (!processor_has(candidate.isa)) {
       continue;
     }
     if (forced.empty() || forced == candidate.name) {

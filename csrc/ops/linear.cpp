@@ -34,9 +34,8 @@ void run_dynamic(const char* op, const at::Tensor& input,
                  const at::Tensor& out) {
   const PackedTensor weight = open_packed(packed_weight, op, "packed_weight");
   const at::Tensor values = input.contiguous();
-  const int64_t rows = rows_to_compute(out);
-  kernels::DynamicLinear linear(weight, rows, reduce_range, torch_threads());
-  linear(values.const_data_ptr<float>(), rows, out.mutable_data_ptr<float>());
+  kernels::dynamic_linear(values.const_data_ptr<float>(), rows_to_compute(out), weight,
+                          reduce_range, out.mutable_data_ptr<float>(), torch_threads());
 }
 
 }  // namespace

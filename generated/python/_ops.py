@@ -329,8 +329,9 @@ def choose_qparams(*args, **kwargs):
 def cpu_capability():
     """cpu_capability()
 
-    The instruction set that the CPU kernels use: "avx512_vnni", "avx2" or
-    "portable".
+    The instruction set that the CPU kernels use: "avx512_vnni", "avx_vnni",
+    "avx2",
+    "neon_dot" or "portable".
 
     The environment variable `QOPS_ISA` forces one.
     """

@@ -254,8 +254,9 @@ def choose_qparams(
     """
 
 def cpu_capability() -> str:
-    """The instruction set that the CPU kernels use: "avx512_vnni", "avx2" or
-    "portable".
+    """The instruction set that the CPU kernels use: "avx512_vnni", "avx_vnni",
+    "avx2",
+    "neon_dot" or "portable".
 
     The environment variable `QOPS_ISA` forces one.
     """

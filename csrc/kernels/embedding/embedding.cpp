@@ -18,17 +18,9 @@ constexpr int64_t kMostMembers = 64;
 // In rows, for plain lookups.
 constexpr int64_t kPrefetchDistance = 8;
 
-const EmbeddingTable& active_table() {
-#ifdef QOPS_X86
-  if (active_isa() == Isa::kAvx512Vnni) {
-    return avx512_vnni::kEmbedding;
-  }
-#endif
-  return QOPS_ACTIVE_TABLE(kEmbedding);
-}
-
 const EmbeddingKernels& kernels_for(const PackedRows& rows) {
-  return rows.bits == 8 ? active_table().eight_bit : active_table().four_bit;
+  const EmbeddingTable& table = QOPS_WIDEST_TABLE(kEmbedding);
+  return rows.bits == 8 ? table.eight_bit : table.four_bit;
 }
 
 template <int kBits>
@@ -41,6 +33,26 @@ std::optional<int64_t> pack_span(const float* values, Span span, int64_t width,
     }
   }
   return std::nullopt;
+}
+
+#ifdef QOPS_X86
+// The compiler vectorises Row::pack by itself, but SSE2 has no minimum of 32-bit
+// integers.
+template <int kBits>
+[[gnu::target("avx2"), gnu::flatten]] std::optional<int64_t> pack_span_avx2(
+    const float* values, Span span, int64_t width, uint8_t* packed) {
+  return pack_span<kBits>(values, span, width, packed);
+}
+#endif
+
+template <int kBits>
+auto active_packer() {
+#ifdef QOPS_X86
+  if (active_isa() != Isa::kPortable) {
+    return pack_span_avx2<kBits>;
+  }
+#endif
+  return pack_span<kBits>;
 }
 
 template <class Index>
@@ -100,7 +112,7 @@ int64_t first_bag(std::span<const int64_t> bounds, int64_t part, int64_t parts) 
 
 std::optional<int64_t> pack_rows(const float* values, int64_t count, int64_t width,
                                  int bits, uint8_t* packed, const Threads& threads) {
-  const auto pack = bits == 8 ? pack_span<8> : pack_span<4>;
+  const auto pack = bits == 8 ? active_packer<8>() : active_packer<4>();
   const int64_t parts = threads.worth_using(count * width);
   std::vector<std::optional<int64_t>> failures(parts);
   threads.for_each(parts, [&](int64_t part) {

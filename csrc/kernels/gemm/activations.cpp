@@ -88,14 +88,16 @@ void ActivationBlock::copy(const uint8_t* codes, int64_t count, Affine from,
 }
 
 void ActivationBlock::finish(int64_t count, bool is_seven_bit) {
+  kernel_ = is_seven_bit ? &tables_.multiply.seven_bit : &tables_.multiply.eight_bit;
+  const int32_t shift = kernel_->code_shift;
   for (int64_t row = 0; row < count; ++row) {
     uint8_t* codes = row_codes(row);
     std::fill(codes + depth_, codes + padded_depth_, 0);
+    codings_[row].zero_point -= shift;
     if (needs_sums_) {
-      codings_[row].sum = std::accumulate(codes, codes + depth_, 0);
+      codings_[row].sum = std::accumulate(codes, codes + depth_, 0) - shift * depth_;
     }
   }
-  kernel_ = is_seven_bit ? &tables_.multiply.seven_bit : &tables_.multiply.eight_bit;
   rows_ = {reinterpret_cast<const std::byte*>(codes_.get()),
            padded_depth_ * kernel_->code_bytes, count};
   if (kernel_->arrange) {

@@ -33,7 +33,7 @@ class ActivationBlock {
   uint8_t* row_codes(int64_t row) { return codes_.get() + row * padded_depth_; }
   void finish(int64_t count, bool is_seven_bit);
 
-  GemmTables tables_;
+  const GemmTables& tables_;
   int64_t depth_;
   int64_t padded_depth_;
   bool needs_sums_;

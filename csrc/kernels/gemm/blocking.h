@@ -61,32 +61,48 @@ struct RowBlock {
   int64_t count;
 };
 
+// A weight that is a little larger than the cache, and is read again and again in one
+// order, is never found there. Read back and forth, most of it is.
+enum class Order { kForward, kBackward };
+
 // Multiplies a block by some channels of the weight, and hands each strip to
 // `finish(sums, rows of the block, channels)`.
 template <class Sum, class Finish>
 void multiply_block(const Microkernel<Sum>& kernel, const RowBlock& block,
-                    const PackedWeight& weight, Span channels, Finish finish) {
+                    const PackedWeight& weight, Span channels, Order order,
+                    Finish finish) {
   alignas(64) Sum sums[kStripRows * kStripWidth];
+  // Tiles of nearly one height: a low one would wait for its weights.
   const int64_t tiles = std::max<int64_t>(ceil_div(block.count, kernel.tile_rows), 1);
+  const int64_t low_rows = block.count / tiles, tall_tiles = block.count % tiles;
   const int64_t width =
       strip_channels(weight.panel_bytes, kernel.tile_panels, tiles == 1);
-  for_each_part(channels, width, [&](Span strip) {
-    const std::byte* panels =
-        weight.panels + strip.first / kPanelWidth * weight.panel_bytes;
-    const int64_t panel_count = ceil_div(strip.count, kPanelWidth);
+  const int64_t strips = ceil_div(channels.count, width);
+  const auto strip_at = [&](int64_t turn) -> Span {
+    if (turn == strips) {
+      return {channels.first, 0};
+    }
+    const int64_t done = (order == Order::kForward ? turn : strips - 1 - turn) * width;
+    return {channels.first + done, std::min(width, channels.count - done)};
+  };
+  const auto panels_of = [&](Span strip) {
+    return weight.panels + strip.first / kPanelWidth * weight.panel_bytes;
+  };
+  for (int64_t turn = 0; turn < strips; ++turn) {
+    const Span strip = strip_at(turn), next = strip_at(turn + 1);
     // Each tile of rows takes a share of the next strip to fetch.
-    const int64_t left = channels.first + channels.count - strip.first - strip.count;
     const int64_t share_bytes =
-        ceil_div(std::min(left, width), kPanelWidth) * weight.panel_bytes / tiles;
-    const std::byte* upcoming = panels + panel_count * weight.panel_bytes;
-    for_each_part({0, block.count}, kernel.tile_rows, [&](Span rows) {
+        ceil_div(next.count, kPanelWidth) * weight.panel_bytes / tiles;
+    Span rows{0, 0};
+    for (int64_t tile = 0; tile < tiles; ++tile) {
+      rows = {rows.first + rows.count, low_rows + (tile < tall_tiles)};
       kernel.multiply({block.first + rows.first * block.row_bytes, block.row_bytes,
-                       rows.count, panels, weight.panel_bytes, panel_count,
-                       weight.padded_depth, sums, upcoming, share_bytes});
-      upcoming += share_bytes;
+                       rows.count, panels_of(strip), weight.panel_bytes,
+                       ceil_div(strip.count, kPanelWidth), weight.padded_depth, sums,
+                       panels_of(next) + tile * share_bytes, share_bytes});
       finish(sums, rows, strip);
-    });
-  });
+    }
+  }
 }
 
 }  // namespace qops::kernels

@@ -3,14 +3,26 @@
 #include "kernels/isa.h"
 
 namespace qops::kernels {
+namespace {
 
-GemmTables active_gemm_tables() {
-#ifdef QOPS_X86
-  if (active_isa() == Isa::kAvx512Vnni) {
-    return {avx512_vnni::kMultiply, avx2::kStages};
+MultiplyTable active_microkernels() {
+#if defined(QOPS_X86)
+  if (active_isa() == Isa::kAvxVnni) {
+    return {avx_vnni::kInt8, avx_vnni::kInt8, avx2::kMultiply.fp16};
+  }
+#elif defined(QOPS_ARM)
+  if (active_isa() == Isa::kNeonDot) {
+    return neon_dot::kMultiply;
   }
 #endif
-  return {QOPS_ACTIVE_TABLE(kMultiply), QOPS_ACTIVE_TABLE(kStages)};
+  return QOPS_WIDEST_TABLE(kMultiply);
+}
+
+}  // namespace
+
+const GemmTables& active_gemm_tables() {
+  static const GemmTables tables{active_microkernels(), QOPS_WIDEST_TABLE(kStages)};
+  return tables;
 }
 
 }  // namespace qops::kernels

@@ -43,6 +43,8 @@ struct Int8Microkernel : Microkernel<int32_t> {
   // each. `count` is a multiple of kDepthGroup.
   void (*arrange)(const uint8_t* codes, int64_t count, std::byte* arranged) = nullptr;
   int64_t code_bytes = 1;
+  // How much lower than the codes the arranged ones are: 128 makes them signed.
+  int32_t code_shift = 0;
 };
 
 struct MultiplyTable {
@@ -114,15 +116,24 @@ extern const MultiplyTable kMultiply;
 extern const StageTable kStages;
 }  // namespace avx2
 
+namespace avx_vnni {
+extern const Int8Microkernel kInt8;
+}
+
 namespace avx512_vnni {
 extern const MultiplyTable kMultiply;
+extern const StageTable kStages;
 }  // namespace avx512_vnni
 
+namespace neon_dot {
+extern const MultiplyTable kMultiply;
+}
+
 struct GemmTables {
-  const MultiplyTable& multiply;
-  const StageTable& stages;
+  MultiplyTable multiply;
+  StageTable stages;
 };
 
-GemmTables active_gemm_tables();
+const GemmTables& active_gemm_tables();
 
 }  // namespace qops::kernels

@@ -5,20 +5,11 @@
 namespace qops::kernels {
 namespace {
 
-// Runs one task's share of an int8 product. `load(rows)` fills the block, and
-// `store(strip, position in the output)` is the output stage.
-template <class Load, class Store>
-void multiply_int8(ActivationBlock& block, const PackedWeight& weight, Span rows,
-                   Span channels, Load load, Store store) {
-  for_each_part(rows, block.capacity(), [&](Span loaded) {
-    load(loaded);
-    const auto finish = [&](const int32_t* sums, Span tile, Span strip) {
-      store(Strip{sums, block.codings() + tile.first, tile.count, weight, strip.first,
-                  strip.count},
-            (loaded.first + tile.first) * weight.channels + strip.first);
-    };
-    multiply_block(block.kernel(), block.rows(), weight, channels, finish);
-  });
+Strip strip_of(const ActivationBlock& block, const PackedWeight& weight,
+               const int32_t* sums, Span tile, Span channels) {
+  return {sums,           block.codings() + tile.first,
+          tile.count,     weight,
+          channels.first, channels.count};
 }
 
 void prefetch(const float* values, int64_t count) {
@@ -30,65 +21,79 @@ void prefetch(const float* values, int64_t count) {
 
 }  // namespace
 
-DynamicLinear::DynamicLinear(const PackedWeight& weight, int64_t most_rows,
-                             bool reduce_range, Threads threads)
-    : weight_(weight), threads_(threads), tables_(active_gemm_tables()) {
+void dynamic_linear(const float* input, int64_t rows, const PackedWeight& weight,
+                    bool reduce_range, float* out, Threads threads) {
+  const Partition parts(rows, weight, threads.count);
+  threads.for_each(parts.tasks(), [&](int64_t task) {
+    const Span own = parts.rows(task), channels = parts.channels(task);
+    LinearTask(weight, own.count, reduce_range)(input + own.first * weight.depth,
+                                                own.count, {&channels, 1},
+                                                out + own.first * weight.channels);
+  });
+}
+
+LinearTask::LinearTask(const PackedWeight& weight, int64_t most_rows, bool reduce_range)
+    : weight_(weight), tables_(active_gemm_tables()) {
   if (weight.type == WeightType::kInt8) {
-    const int64_t tasks = Partition::most_tasks(most_rows, weight, threads.count);
-    for (int64_t task = 0; task < tasks; ++task) {
-      blocks_.emplace_back(weight, most_rows, reduce_range);
-    }
+    block_.emplace(weight, most_rows, reduce_range);
   }
 }
 
-void DynamicLinear::operator()(const float* input, int64_t rows, float* out) {
-  const Partition parts(rows, weight_, threads_.count);
-  threads_.for_each(parts.tasks(), [&](int64_t task) {
-    if (weight_.type == WeightType::kInt8) {
-      run_int8(blocks_[task], input, parts.rows(task), parts.channels(task), out);
-    } else {
-      run_fp16(input, parts.rows(task), parts.channels(task), out);
-    }
+void LinearTask::operator()(const float* input, int64_t rows,
+                            std::span<const Span> channels, float* out) {
+  const int64_t capacity =
+      block_ ? block_->capacity() : block_rows(weight_.depth * sizeof(float));
+  for_each_part({0, rows}, capacity, [&](Span part) {
+    block_ ? run_int8(input, part, channels, out)
+           : run_fp16(input, part, channels, out);
   });
 }
 
-void DynamicLinear::run_int8(ActivationBlock& block, const float* input, Span rows,
-                             Span channels, float* out) const {
-  const auto load = [&](Span part) {
-    block.quantize(input + part.first * weight_.depth, part.count);
-  };
-  const auto store = [&](const Strip& strip, int64_t position) {
-    tables_.stages.dequantize(strip, out + position, weight_.channels);
-    // The next tile's part of the output can arrive while that tile is multiplied.
-    const int64_t next = position + strip.row_count * weight_.channels;
-    const int64_t end = std::min(next + strip.row_count * weight_.channels,
-                                 (rows.first + rows.count) * weight_.channels);
-    for (int64_t row = next; row < end; row += weight_.channels) {
-      prefetch(out + row, strip.channel_count);
-    }
-  };
-  multiply_int8(block, weight_, rows, channels, load, store);
+template <class Sum, class Finish>
+void LinearTask::multiply(const Microkernel<Sum>& kernel, const RowBlock& block,
+                          std::span<const Span> channels, Finish finish) {
+  const bool is_forward = order_ == Order::kForward;
+  for (size_t i = 0; i < channels.size(); ++i) {
+    const Span span = channels[is_forward ? i : channels.size() - 1 - i];
+    multiply_block(kernel, block, weight_, span, order_, finish);
+  }
+  order_ = is_forward ? Order::kBackward : Order::kForward;
 }
 
-void DynamicLinear::run_fp16(const float* input, Span rows, Span channels,
-                             float* out) const {
-  const int64_t row_bytes = weight_.depth * sizeof(float);
-  for_each_part(rows, block_rows(row_bytes), [&](Span part) {
-    const auto add_bias = [&](const float* sums, Span tile, Span strip) {
-      const float* biases = weight_.biases + strip.first;
-      for (int64_t row = 0; row < tile.count; ++row) {
-        float* results =
-            out + (part.first + tile.first + row) * weight_.channels + strip.first;
-        for (int64_t c = 0; c < strip.count; ++c) {
-          results[c] = sums[row * kStripWidth + c] + biases[c];
-        }
-      }
+void LinearTask::run_int8(const float* input, Span rows, std::span<const Span> channels,
+                          float* out) {
+  block_->quantize(input + rows.first * weight_.depth, rows.count);
+  const auto dequantize = [&](const int32_t* sums, Span tile, Span strip) {
+    const auto results = [&](int64_t row) {
+      return out + (rows.first + row) * weight_.channels + strip.first;
     };
-    const RowBlock block{
-        reinterpret_cast<const std::byte*>(input + part.first * weight_.depth),
-        row_bytes, part.count};
-    multiply_block(tables_.multiply.fp16, block, weight_, channels, add_bias);
-  });
+    tables_.stages.dequantize(strip_of(*block_, weight_, sums, tile, strip),
+                              results(tile.first), weight_.channels);
+    // The next tile's part of the output can arrive while that tile is multiplied.
+    const int64_t next = tile.first + tile.count;
+    for (int64_t row = next; row < std::min(next + tile.count, rows.count); ++row) {
+      prefetch(results(row), strip.count);
+    }
+  };
+  multiply(block_->kernel(), block_->rows(), channels, dequantize);
+}
+
+void LinearTask::run_fp16(const float* input, Span rows, std::span<const Span> channels,
+                          float* out) {
+  const auto add_bias = [&](const float* sums, Span tile, Span strip) {
+    const float* biases = weight_.biases + strip.first;
+    for (int64_t row = 0; row < tile.count; ++row) {
+      float* results =
+          out + (rows.first + tile.first + row) * weight_.channels + strip.first;
+      for (int64_t c = 0; c < strip.count; ++c) {
+        results[c] = sums[row * kStripWidth + c] + biases[c];
+      }
+    }
+  };
+  const RowBlock block{
+      reinterpret_cast<const std::byte*>(input + rows.first * weight_.depth),
+      weight_.depth * static_cast<int64_t>(sizeof(float)), rows.count};
+  multiply(tables_.multiply.fp16, block, channels, add_bias);
 }
 
 void static_linear(const uint8_t* input, int64_t rows, const PackedWeight& weight,
@@ -103,13 +108,17 @@ void static_linear(const uint8_t* input, int64_t rows, const PackedWeight& weigh
   const Partition parts(rows, weight, threads.count);
   threads.for_each(parts.tasks(), [&](int64_t task) {
     ActivationBlock block(weight, parts.rows(task).count, /*is_seven_bit=*/false);
-    const auto load = [&](Span part) {
+    for_each_part(parts.rows(task), block.capacity(), [&](Span part) {
       block.copy(input + part.first * weight.depth, part.count, from, flip);
-    };
-    const auto store = [&](const Strip& strip, int64_t position) {
-      stages.requantize(strip, to, out + position, weight.channels);
-    };
-    multiply_int8(block, weight, parts.rows(task), parts.channels(task), load, store);
+      const auto requantize = [&](const int32_t* sums, Span tile, Span strip) {
+        stages.requantize(
+            strip_of(block, weight, sums, tile, strip), to,
+            out + (part.first + tile.first) * weight.channels + strip.first,
+            weight.channels);
+      };
+      multiply_block(block.kernel(), block.rows(), weight, parts.channels(task),
+                     Order::kForward, requantize);
+    });
   });
 }
 

@@ -3,7 +3,8 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <optional>
+#include <span>
 
 #include "kernels/affine.h"
 #include "kernels/gemm/activations.h"
@@ -12,25 +13,36 @@
 
 namespace qops::kernels {
 
-// From floats to floats, through an int8 or an fp16 weight. It allocates only when it
-// is made, so that a time loop can call it at every step.
-class DynamicLinear {
- public:
-  // `reduce_range` has no effect on an fp16 weight.
-  DynamicLinear(const PackedWeight& weight, int64_t most_rows, bool reduce_range,
-                Threads threads);
+// From floats to floats, through an int8 or an fp16 weight. `reduce_range` has no
+// effect on an fp16 weight.
+void dynamic_linear(const float* input, int64_t rows, const PackedWeight& weight,
+                    bool reduce_range, float* out, Threads threads);
 
-  void operator()(const float* input, int64_t rows, float* out);
+// One thread's share of such a product. It allocates only when it is made, so that a
+// time loop can call it at every step.
+class LinearTask {
+ public:
+  LinearTask(const PackedWeight& weight, int64_t most_rows, bool reduce_range);
+
+  // Writes only these channels of `out`, whose rows have room for them all. Each span
+  // starts on a panel.
+  void operator()(const float* input, int64_t rows, std::span<const Span> channels,
+                  float* out);
 
  private:
-  void run_int8(ActivationBlock& block, const float* input, Span rows, Span channels,
-                float* out) const;
-  void run_fp16(const float* input, Span rows, Span channels, float* out) const;
+  void run_int8(const float* input, Span rows, std::span<const Span> channels,
+                float* out);
+  void run_fp16(const float* input, Span rows, std::span<const Span> channels,
+                float* out);
 
-  PackedWeight weight_;
-  Threads threads_;
-  GemmTables tables_;
-  std::vector<ActivationBlock> blocks_;  // one for each task
+  template <class Sum, class Finish>
+  void multiply(const Microkernel<Sum>& kernel, const RowBlock& block,
+                std::span<const Span> channels, Finish finish);
+
+  const PackedWeight& weight_;
+  const GemmTables& tables_;
+  std::optional<ActivationBlock> block_;  // for an int8 weight
+  Order order_ = Order::kForward;
 };
 
 struct StaticParameters {

@@ -1,42 +1,51 @@
 #include <algorithm>
 
-#include "kernels/gemm/gemm_tables.h"
+#include "kernels/gemm/tiles.h"
 #include "kernels/half.h"
 
 namespace qops::kernels::portable {
 namespace {
 
 // Unlike any vector kernel's, so that tests reach other edges of the driver.
-constexpr int64_t kTileRows = 3;
+constexpr int kTileRows = 3;
 
-void multiply_int8(const Product<int32_t>& product) {
-  constexpr int64_t kGroupBytes = kPanelWidth * kDepthGroup;
-  for (int64_t panel = 0; panel < product.panel_count; ++panel) {
-    const auto* weights =
-        reinterpret_cast<const int8_t*>(product.panels + panel * product.panel_bytes);
-    for (int64_t row = 0; row < product.row_count; ++row) {
-      const auto* codes =
-          reinterpret_cast<const uint8_t*>(product.rows + row * product.row_bytes);
-      // One sum for each byte of a group lets a compiler vectorise the loop.
-      int32_t partial[kGroupBytes] = {};
-      for (int64_t k = 0; k < product.depth; k += kDepthGroup) {
-        int16_t repeated[kGroupBytes];
-        for (int64_t i = 0; i < kGroupBytes; i += kDepthGroup) {
-          std::copy_n(codes + k, kDepthGroup, repeated + i);
-        }
-        for (int64_t i = 0; i < kGroupBytes; ++i) {
-          partial[i] +=
-              static_cast<int16_t>(repeated[i] * weights[k * kPanelWidth + i]);
-        }
-      }
-      int32_t* sums = product.sums + row * kStripWidth + panel * kPanelWidth;
-      for (int64_t c = 0; c < kPanelWidth; ++c) {
-        const int32_t* group = partial + c * kDepthGroup;
-        sums[c] = group[0] + group[1] + group[2] + group[3];
-      }
-    }
+// The compiler lowers these vectors to whatever the baseline of the target has.
+// Products are taken in 16 bits, where any one fits, and with 7-bit codes the sum of
+// two.
+template <bool kIsSevenBit>
+struct Int8 : TileDefaults {
+  using Sum = int32_t;
+  using Sums = int32_t __attribute__((vector_size(16)));
+  using Bits = uint32_t __attribute__((vector_size(16)));
+  using Shorts = int16_t __attribute__((vector_size(16)));
+  using ShortBits = uint16_t __attribute__((vector_size(16)));
+  static constexpr int kTileRows = portable::kTileRows;
+
+  struct Codes {
+    Shorts even;
+    Shorts odd;
+  };
+
+  static constexpr int panels(int) { return 1; }
+
+  static Codes weights(const std::byte* bytes, int) {
+    ShortBits pairs;
+    std::memcpy(&pairs, bytes, sizeof(pairs));
+    return {Shorts(pairs << 8) >> 8, Shorts(pairs) >> 8};
   }
-}
+  static Codes inputs(const std::byte* row) {
+    const auto pairs = ShortBits(Sums{} + load_four(row));
+    return {Shorts(pairs & 255), Shorts(pairs >> 8)};
+  }
+  static Sums add_pairs(Shorts pairs) {
+    return (Sums(Bits(pairs) << 16) >> 16) + (Sums(pairs) >> 16);
+  }
+  static Sums add_product(Sums sums, Codes inputs, Codes weights) {
+    const Shorts even = inputs.even * weights.even, odd = inputs.odd * weights.odd;
+    return sums +
+           (kIsSevenBit ? add_pairs(even + odd) : add_pairs(even) + add_pairs(odd));
+  }
+};
 
 void multiply_fp16(const Product<float>& product) {
   for (int64_t panel = 0; panel < product.panel_count; ++panel) {
@@ -61,10 +70,12 @@ void multiply_fp16(const Product<float>& product) {
   }
 }
 
-constexpr Int8Microkernel kInt8{{kTileRows, multiply_int8}};
-
 }  // namespace
 
-constinit const MultiplyTable kMultiply{kInt8, kInt8, {kTileRows, multiply_fp16}};
+constinit const MultiplyTable kMultiply{
+    .seven_bit = {Tiles<Int8<true>>::microkernel()},
+    .eight_bit = {Tiles<Int8<false>>::microkernel()},
+    .fp16 = {kTileRows, multiply_fp16},
+};
 
 }  // namespace qops::kernels::portable

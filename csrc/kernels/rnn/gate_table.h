@@ -12,14 +12,17 @@ constexpr int64_t gate_count(Cell cell) {
   return cell == Cell::kLstm ? 4 : cell == Cell::kGru ? 3 : 1;
 }
 
-// The two products include their biases, and hold `size` values for each gate: in the
-// order i, f, g, o for an LSTM and r, z, n for a GRU.
+// `size` neighbouring units of a cell. The two products include their biases, and have
+// their gates `gate_stride` apart: in the order i, f, g, o for an LSTM and r, z, n for
+// a GRU.
 struct GateRow {
   const float* from_input;
   const float* from_hidden;
-  float* cell;    // an LSTM updates it
-  float* hidden;  // written; a GRU reads it first
+  const float* previous;  // the hidden state, which only a GRU reads
+  float* cell;            // an LSTM updates it
+  float* hidden;          // written
   int64_t size;
+  int64_t gate_stride;
 };
 
 using GateKernel = void (*)(const GateRow& row);
@@ -36,6 +39,10 @@ extern const GateTable kGates;
 }
 
 namespace avx2 {
+extern const GateTable kGates;
+}
+
+namespace avx512_vnni {
 extern const GateTable kGates;
 }
 

@@ -3,14 +3,13 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 
+#include "kernels/lanes.h"
 #include "kernels/rnn/gate_table.h"
 
 namespace qops::kernels {
 
-// `Lanes` names two vector types of one size, Floats and Bits. Define it in an unnamed
-// namespace, which keeps one instruction set's code from being linked into another's.
+// lanes.h says what `Lanes` is.
 template <class Lanes>
 class Gates {
  public:
@@ -19,39 +18,12 @@ class Gates {
  private:
   using Floats = typename Lanes::Floats;
   using Bits = typename Lanes::Bits;
-  static constexpr int64_t kLanes = sizeof(Floats) / sizeof(float);
-
-  // Part of a row: a whole vector, or the short last one.
-  struct Window {
-    int64_t first;
-    int64_t count;
-
-    Floats load(const float* row) const {
-      Floats values{};
-      std::memcpy(&values, row + first, count * sizeof(float));
-      return values;
-    }
-
-    void store(float* row, Floats values) const {
-      std::memcpy(row + first, &values, count * sizeof(float));
-    }
-  };
-
-  template <class Visit>
-  static void for_each_window(int64_t size, Visit visit) {
-    int64_t first = 0;
-    for (; first + kLanes <= size; first += kLanes) {
-      visit(Window{first, kLanes});
-    }
-    if (first < size) {
-      visit(Window{first, size - first});
-    }
-  }
+  using Window = LaneWindow<Lanes>;
 
   // e^x - 1, which stays accurate near zero. x is clamped to where the gates have
   // long saturated, and NaN passes through.
   static Floats expm1(Floats x) {
-    x = Lanes::clamp(x, 60.0f);
+    x = Lanes::clamp(x, -60.0f, 60.0f);
     // x = n ln 2 + r. Adding 1.5 * 2^23 rounds n into the low bits, and the 127 makes
     // them the exponent of 2^n. The first part of ln 2 is short, so its product is
     // exact.
@@ -77,39 +49,42 @@ class Gates {
   static Floats relu(Floats x) { return x < 0.0f ? Floats{} : x; }
 
   static Floats gate_sum(const GateRow& row, Window at, int64_t gate) {
-    return at.load(row.from_input + gate * row.size) +
-           at.load(row.from_hidden + gate * row.size);
+    return at.load(row.from_input + gate * row.gate_stride) +
+           at.load(row.from_hidden + gate * row.gate_stride);
   }
 
   // Two passes, because a processor overlaps short iterations better than long ones.
   [[gnu::flatten]] static void lstm(const GateRow& given) {
     const GateRow row = given;
-    for_each_window(row.size, [&](Window at) {
+    Window::for_each(row.size, [&](Window at) {
       const Floats input = sigmoid(gate_sum(row, at, 0));
       const Floats forget = sigmoid(gate_sum(row, at, 1));
       const Floats candidate = tanh(gate_sum(row, at, 2));
       at.store(row.cell, forget * at.load(row.cell) + input * candidate);
     });
-    for_each_window(row.size, [&](Window at) {
+    Window::for_each(row.size, [&](Window at) {
       at.store(row.hidden, sigmoid(gate_sum(row, at, 3)) * tanh(at.load(row.cell)));
     });
   }
 
   [[gnu::flatten]] static void gru(const GateRow& given) {
     const GateRow row = given;
-    for_each_window(row.size, [&](Window at) {
+    Window::for_each(row.size, [&](Window at) {
       const Floats reset = sigmoid(gate_sum(row, at, 0));
+      at.store(row.hidden, at.load(row.from_input + 2 * row.gate_stride) +
+                               reset * at.load(row.from_hidden + 2 * row.gate_stride));
+    });
+    Window::for_each(row.size, [&](Window at) {
       const Floats update = sigmoid(gate_sum(row, at, 1));
-      const Floats candidate = tanh(at.load(row.from_input + 2 * row.size) +
-                                    reset * at.load(row.from_hidden + 2 * row.size));
-      at.store(row.hidden, candidate + update * (at.load(row.hidden) - candidate));
+      const Floats candidate = tanh(at.load(row.hidden));
+      at.store(row.hidden, candidate + update * (at.load(row.previous) - candidate));
     });
   }
 
   template <Floats (*kActivation)(Floats)>
   [[gnu::flatten]] static void plain(const GateRow& given) {
     const GateRow row = given;
-    for_each_window(row.size, [&](Window at) {
+    Window::for_each(row.size, [&](Window at) {
       at.store(row.hidden, kActivation(gate_sum(row, at, 0)));
     });
   }

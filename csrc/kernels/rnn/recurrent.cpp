@@ -4,144 +4,129 @@
 #include <memory>
 
 #include "kernels/gemm/blocking.h"
-#include "kernels/gemm/linear.h"
+#include "kernels/lockstep.h"
+#include "kernels/rnn/stepper.h"
 
 namespace qops::kernels {
 namespace {
 
-// With fewer, a thread would read the whole weight for less than a tile of rows.
-constexpr int64_t kLeastSequencesPerTask = 4;
+// A thread with its own sequences reads the whole weight at every step. That costs
+// little if the weight stays in its cache, or if the sequences fill a few tiles.
+constexpr int64_t kCachedWeightBytes = 384 << 10;
+constexpr int64_t kLeastSequencesIfCached = 2;
+constexpr int64_t kLeastSequences = 24;
 
-std::unique_ptr<float[]> floats(int64_t count) {
-  return std::make_unique_for_overwrite<float[]>(count);
+// Less of a step than this is not worth handing the hidden state between cores.
+constexpr double kLeastProductsPerPart = 128 << 10;
+
+// How threads share one direction of a layer. Groups of sequences never wait for each
+// other. The parts of a group divide the cell's units, and meet after every step.
+struct Division {
+  int64_t threads;
+  int64_t groups;
+  int64_t parts;
+};
+
+Division divide(const Network& network, const CellWeights& weights,
+                const Schedule& schedule, int64_t most_threads) {
+  const PackedWeight& hidden = weights.hidden;
+  const WeightShape both{hidden.type, hidden.channels,
+                         weights.input.depth + hidden.depth};
+  const int64_t threads =
+      Partition::most_tasks(network.directions * schedule.rows, both, most_threads);
+  const int64_t each = std::max<int64_t>(threads / network.directions, 1);
+
+  const bool is_cached =
+      hidden.channels / kPanelWidth * hidden.panel_bytes <= kCachedWeightBytes;
+  int64_t groups = std::clamp<int64_t>(
+      schedule.batch / (is_cached ? kLeastSequencesIfCached : kLeastSequences), 1,
+      each);
+  while (each % groups != 0) {
+    --groups;
+  }
+  const double products =
+      static_cast<double>(schedule.batch) / groups * both.channels * both.depth;
+  const int64_t panels = hidden.channels / gate_count(network.cell) / kPanelWidth;
+  const int64_t parts = std::min<double>(products / kLeastProductsPerPart,
+                                         std::min(each / groups, panels));
+  if (parts <= 1) {
+    return {threads, std::clamp<int64_t>(schedule.batch, 1, each), 1};
+  }
+  return {threads, groups, parts};
 }
 
-// One direction of one layer.
-struct Pass {
-  const CellWeights& weights;
-  bool is_backward;
-  const float* from_input;  // the input's product, for every row of the schedule
-  State state;
-  float* out;
-};
+void run_layer(const Network& network, int64_t layer, const Schedule& schedule,
+               const float* input, State state, float* out, Threads threads) {
+  const CellWeights* weights = &network.weights[layer * network.directions];
+  const int64_t hidden_size = weights->hidden.depth;
+  const int64_t cell_size = weights->hidden.channels / gate_count(network.cell);
+  const Division division = divide(network, *weights, schedule, threads.count);
+  const int64_t parts = division.parts;
+  std::vector<float> unprojected(
+      weights->projection ? network.directions * schedule.batch * cell_size : 0);
 
-class Runner {
- public:
-  Runner(const Network& network, const Schedule& schedule, Threads threads)
-      : network_(network),
-        schedule_(schedule),
-        threads_(threads),
-        gate_kernel_(active_gate_kernel(network.cell)),
-        gates_size_(network.weights.front().hidden.channels),
-        cell_size_(gates_size_ / gate_count(network.cell)),
-        hidden_size_(network.weights.front().hidden.depth),
-        from_input_(floats(network.directions * schedule.rows * gates_size_)) {}
-
-  int64_t out_size() const { return network_.directions * hidden_size_; }
-
-  void run_layer(int64_t layer, const float* input, State state, float* out) {
-    std::vector<Pass> passes;
-    for (int64_t direction = 0; direction < network_.directions; ++direction) {
-      const int64_t index = layer * network_.directions + direction;
-      const CellWeights& weights = network_.weights[index];
-      float* product = from_input_.get() + direction * schedule_.rows * gates_size_;
-      DynamicLinear(weights.input, schedule_.rows, network_.reduce_range, threads_)(
-          input, schedule_.rows, product);
-      passes.push_back({weights, direction == 1, product,
-                        skip(state, index * schedule_.batch),
-                        out + direction * hidden_size_});
-    }
-    run_passes(passes);
-  }
-
- private:
-  State skip(State state, int64_t sequences) const {
-    return {state.hidden + sequences * hidden_size_,
-            state.cell ? state.cell + sequences * cell_size_ : nullptr};
-  }
-
-  // Directions and sequences are independent, so threads that divide them never wait
-  // for each other. When there are too few, the threads share each step's product.
-  void run_passes(const std::vector<Pass>& passes) const {
-    const int64_t directions = network_.directions;
-    const WeightShape& weight = passes.front().weights.hidden;
-    const int64_t threads =
-        Partition::most_tasks(directions * schedule_.rows, weight, threads_.count);
-    const int64_t groups = std::max<int64_t>(
-        1, std::min(threads / directions, schedule_.batch / kLeastSequencesPerTask));
-    const int64_t tasks = std::min(threads, directions * groups);
-    if (tasks == 1 ||
-        tasks < Partition::most_tasks(schedule_.batch, weight, threads_.count)) {
-      for (const Pass& pass : passes) {
-        run_steps(pass, {0, schedule_.batch}, threads_);
-      }
-      return;
-    }
-    threads_.for_each(directions * groups, [&](int64_t task) {
-      run_steps(passes[task / groups], share(schedule_.batch, 1, task % groups, groups),
-                Threads{});
-    });
-  }
-
-  // A sequence that has ended, or going backward has not begun, keeps its state.
-  void run_steps(const Pass& pass, Span sequences, Threads threads) const {
-    const bool reduce_range = network_.reduce_range;
-    const State state = skip(pass.state, sequences.first);
-    DynamicLinear recur(pass.weights.hidden, sequences.count, reduce_range, threads);
-    const auto from_hidden = floats(sequences.count * gates_size_);
-    std::optional<DynamicLinear> project;
-    std::unique_ptr<float[]> unprojected;
-    if (pass.weights.projection) {
-      project.emplace(*pass.weights.projection, sequences.count, reduce_range, threads);
-      unprojected = floats(sequences.count * cell_size_);
-    }
-    float* gated = project ? unprojected.get() : state.hidden;
-
-    const int64_t length = schedule_.steps.size();
-    for (int64_t time = 0; time < length; ++time) {
-      const auto& step = schedule_.steps[pass.is_backward ? length - 1 - time : time];
-      const int64_t count = std::min(step.sequences - sequences.first, sequences.count);
-      if (count <= 0) {
-        continue;
-      }
-      const auto row = [&](int64_t i) {
-        return schedule_.row(step, sequences.first + i);
+  std::vector<Stepper> steppers;
+  std::vector<Lockstep> teams;
+  steppers.reserve(network.directions * division.groups * parts);
+  for (int64_t direction = 0; direction < network.directions; ++direction) {
+    for (int64_t group = 0; group < division.groups; ++group) {
+      const Span sequences = share(schedule.batch, 1, group, division.groups);
+      const int64_t in_layer = direction * schedule.batch + sequences.first;
+      const int64_t in_state = layer * network.directions * schedule.batch + in_layer;
+      const Pass pass{
+          .network = network,
+          .weights = weights[direction],
+          .schedule = schedule,
+          .sequences = sequences,
+          .is_backward = direction == 1,
+          .input = input,
+          .state = {state.hidden + in_state * hidden_size,
+                    state.cell ? state.cell + in_state * cell_size : nullptr},
+          .out = out + direction * hidden_size,
+          .unprojected =
+              unprojected.empty() ? nullptr : &unprojected[in_layer * cell_size],
       };
-      recur(state.hidden, count, from_hidden.get());
-      for (int64_t i = 0; i < count; ++i) {
-        gate_kernel_({pass.from_input + row(i) * gates_size_,
-                      from_hidden.get() + i * gates_size_, skip(state, i).cell,
-                      gated + i * cell_size_, cell_size_});
+      for (int64_t part = 0; part < parts; ++part) {
+        steppers.emplace_back(pass, part, parts);
       }
-      if (project) {
-        (*project)(gated, count, state.hidden);
-      }
-      for (int64_t i = 0; i < count; ++i) {
-        std::copy_n(skip(state, i).hidden, hidden_size_,
-                    pass.out + row(i) * out_size());
+      if (parts > 1) {
+        teams.emplace_back(parts);
       }
     }
   }
 
-  const Network& network_;
-  const Schedule& schedule_;
-  Threads threads_;
-  GateKernel gate_kernel_;
-  int64_t gates_size_;
-  int64_t cell_size_;
-  int64_t hidden_size_;  // after any projection
-  std::unique_ptr<float[]> from_input_;
-};
+  threads.count = division.threads;
+  threads.for_each(steppers.size(), [&](int64_t task) {
+    Stepper* team = &steppers[task - task % parts];
+    const auto run = [&](int64_t phase, int64_t part) { team[part].run(phase); };
+    if (parts > 1) {
+      teams[task / parts].join(task % parts, team->phases(), run);
+    } else {
+      for (int64_t phase = 0; phase < team->phases(); ++phase) {
+        run(phase, 0);
+      }
+    }
+    if (task % parts == 0) {
+      team->store_hidden_state();
+    }
+  });
+}
 
 }  // namespace
 
 void run_network(const Network& network, const Schedule& schedule, const float* input,
                  State state, float* out, Threads threads) {
-  Runner runner(network, schedule, threads);
   const int64_t layers = network.weights.size() / network.directions;
-  // A layer has taken its input's product before it writes, so `out` serves them all.
+  std::unique_ptr<float[]> spare;
+  if (layers > 1) {
+    spare = std::make_unique_for_overwrite<float[]>(
+        schedule.rows * network.directions * network.weights.front().hidden.depth);
+  }
+  // Layers write to the two in turn, and the last to `out`.
   for (int64_t layer = 0; layer < layers; ++layer) {
-    runner.run_layer(layer, layer == 0 ? input : out, state, out);
+    float* result = (layers - layer) % 2 == 1 ? out : spare.get();
+    run_layer(network, layer, schedule, input, state, result, threads);
+    input = result;
   }
 }
 
