@@ -11,10 +11,15 @@ import qops
 from support.paths import ROOT
 from support.recurrent import LAYERS, Quantized, random_state
 
-WORST_FIRST = ["portable", "avx2", "avx512_vnni"]
-other_isas = pytest.mark.parametrize(
-    "isa", WORST_FIRST[: WORST_FIRST.index(qops.cpu_capability())]
-)
+# Those that each implies. tests/kernels has the ones that this processor lacks.
+IMPLIED = {
+    "portable": [],
+    "avx2": ["portable"],
+    "avx_vnni": ["portable", "avx2"],
+    "avx512_vnni": ["portable", "avx2"],
+    "neon_dot": ["portable"],
+}
+other_isas = pytest.mark.parametrize("isa", IMPLIED[qops.cpu_capability()])
 
 RUN_SAVED_CALLS = """
 import sys, torch, qops

@@ -24,7 +24,9 @@ def python(*arguments, isa, **options):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/cpuinfo")
 def test_the_best_instruction_set_of_the_processor_is_used():
     flags = Path("/proc/cpuinfo").read_text().split()
-    best = next((isa for isa in ("avx512_vnni", "avx2") if isa in flags), "portable")
+    flags += ["neon_dot"] * ("asimddp" in flags)
+    best_first = "avx512_vnni", "avx_vnni", "avx2", "neon_dot"
+    best = next((isa for isa in best_first if isa in flags), "portable")
     assert python("-c", CAPABILITY, isa="").stdout == f"{best}\n"
 
 
