@@ -10,6 +10,8 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/Exceptions.h>
 
+#include <list>
+
 #include "opsmith/binding.h"
 #include "opsmith/rule_tensors.h"
 #include "readers.h"
@@ -30,9 +32,9 @@ bool is_returnable(const c10::Type& type) {
   return std::ranges::find(kPlain, type.kind()) != std::end(kPlain);
 }
 
-py::object to_python(const c10::IValue& value) {
+py::object to_python(c10::IValue value) {
   if (value.isTensor()) {
-    return py::cast(value.toTensor());
+    return py::cast(std::move(value).toTensor());
   }
   if (value.isList()) {
     py::list items;
@@ -67,9 +69,9 @@ class Overload {
            std::ranges::all_of(op_.schema().returns(), returnable);
   }
 
-  bool bind(const py::tuple& args, const py::dict& kwargs, Stack& stack) const {
-    const size_t given = args.size();
-    size_t unused = kwargs.size();
+  bool bind(PyObject* args, PyObject* kwargs, Stack& stack) const {
+    const size_t given = PyTuple_GET_SIZE(args);
+    size_t unused = PyDict_GET_SIZE(kwargs);
     if (given > positional_count_ || given + unused > parameters_.size()) {
       return false;
     }
@@ -78,9 +80,9 @@ class Overload {
     for (const Parameter& parameter : parameters_) {
       PyObject* object = nullptr;
       if (stack.size() < given) {
-        object = PyTuple_GET_ITEM(args.ptr(), stack.size());
+        object = PyTuple_GET_ITEM(args, stack.size());
       } else if (unused > 0) {
-        object = PyDict_GetItem(kwargs.ptr(), parameter.name.ptr());
+        object = PyDict_GetItem(kwargs, parameter.name.ptr());
         unused -= object != nullptr;
       }
       if (object ? !parameter.read(object, stack) : !parameter.default_value) {
@@ -99,11 +101,11 @@ class Overload {
       op_.callBoxed(stack);
     }
     if (stack.size() < 2) {
-      return stack.empty() ? py::none() : to_python(stack[0]);
+      return stack.empty() ? py::none() : to_python(std::move(stack[0]));
     }
     py::tuple results(stack.size());
     for (size_t i = 0; i < stack.size(); ++i) {
-      results[i] = to_python(stack[i]);
+      results[i] = to_python(std::move(stack[i]));
     }
     return results;
   }
@@ -137,19 +139,42 @@ std::vector<Overload> overloads_of(const Binding& binding) {
   return overloads;
 }
 
-py::object call(const std::vector<Overload>& overloads, const py::tuple& args,
-                const py::dict& kwargs) {
+// In Python's own convention: pybind11's would add a tenth to a small call. `self` is a
+// capsule of the overloads.
+PyObject* call(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
   HANDLE_TH_ERRORS
+  TORCH_CHECK_TYPE(
+      count == 2 && PyTuple_Check(arguments[0]) && PyDict_Check(arguments[1]),
+      "expected the tuple and the dict of a call");
   if (!at::impl::torch_function_mode_enabled()) {
     Stack stack;
-    for (const Overload& overload : overloads) {
-      if (overload.bind(args, kwargs, stack)) {
-        return overload.call(stack);
+    for (const Overload& overload :
+         *static_cast<std::vector<Overload>*>(PyCapsule_GetPointer(self, nullptr))) {
+      if (overload.bind(arguments[0], arguments[1], stack)) {
+        return overload.call(stack).release().ptr();
       }
     }
   }
-  return py::reinterpret_borrow<py::object>(Py_NotImplemented);
-  END_HANDLE_TH_ERRORS_PYBIND
+  Py_RETURN_NOTIMPLEMENTED;
+  END_HANDLE_TH_ERRORS
+}
+
+py::object function_for(const Binding& binding) {
+  struct Function {
+    std::vector<Overload> overloads;
+    PyMethodDef definition;
+  };
+  // Python keeps pointers to both for as long as it runs.
+  static auto* const kept = new std::list<Function>;
+  const auto erased = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call));
+  kept->push_back(
+      {overloads_of(binding), {binding.function, erased, METH_FASTCALL, nullptr}});
+  const py::capsule self(&kept->back().overloads);
+  PyObject* const function = PyCFunction_New(&kept->back().definition, self.ptr());
+  if (!function) {
+    throw py::error_already_set();
+  }
+  return py::reinterpret_steal<py::object>(function);
 }
 
 c10::SymInt dynamic_size(const at::Tensor& fake, int64_t min, int64_t max) {
@@ -168,9 +193,6 @@ c10::SymInt dynamic_size(const at::Tensor& fake, int64_t min, int64_t max) {
 PYBIND11_MODULE(_C, module) {
   opsmith::rule::make_dynamic_size = opsmith::dynamic_size;
   for (const opsmith::Binding& binding : opsmith::bindings()) {
-    module.def(binding.function, [overloads = opsmith::overloads_of(binding)](
-                                     const py::tuple& args, const py::dict& kwargs) {
-      return opsmith::call(overloads, args, kwargs);
-    });
+    module.attr(binding.function) = opsmith::function_for(binding);
   }
 }
