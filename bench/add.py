@@ -1,38 +1,51 @@
 """`qops.add` beside `torch.ops.quantized.add`."""
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 
 import torch
+from torch import Tensor
 
 import qops
-from bench.timing import against_floor, in_turn, microseconds, print_table
+from bench.timing import against_floor, microseconds, on_threads, print_table
 
-# The work, the shapes of the two inputs, the threads, and the floor.
-CASES: list[tuple[str, list[int], list[int], int, float | None]] = [
-    ("8 elements", [8], [8], 1, 1.5),
-    ("a million elements", [1_000_000], [1_000_000], 1, 1.5),
-    ("a million elements, 2 threads", [1_000_000], [1_000_000], 2, 1.5),
-    ("1000 x 1000 plus a row", [1000, 1000], [1000], 1, None),
-    ("1000 x 1000 plus a column", [1000, 1000], [1000, 1], 1, None),
+FLOOR = 1.5
+SCALE, ZERO_POINT = 0.04, 128
+
+# The work, and the shapes of the two inputs.
+CASES = [
+    ("8 elements", [8], [8]),
+    ("70,001 elements", [70_001], [70_001]),
+    ("1,000,003 elements", [1_000_003], [1_000_003]),
+    ("997 x 1003 plus a row", [997, 1003], [1003]),
+    ("997 x 1003 plus a column", [997, 1003], [997, 1]),
 ]
+
+
+def worst_error(a: Tensor, b: Tensor, result: Tensor) -> float:
+    """In codes, from the real sum."""
+    real = (a.dequantize().double() + b.dequantize().double()) / SCALE + ZERO_POINT
+    return float((result.int_repr() - real.clamp(0, 255)).abs().max())
 
 
 def run() -> None:
     warnings.filterwarnings("ignore", message=".*deprecated")
     torch.manual_seed(0)
     rows = []
-    for work, a_shape, b_shape, threads, floor in CASES:
-        torch.set_num_threads(threads)
+    for work, a_shape, b_shape in CASES:
         a = torch.quantize_per_tensor(torch.randn(a_shape), 0.03, 120, torch.quint8)
         b = torch.quantize_per_tensor(torch.randn(b_shape), 0.02, 131, torch.quint8)
-        plain = a.int_repr(), 0.03, 120, b.int_repr(), 0.02, 131
-        theirs, ours, ours_plain = in_turn(
-            partial(torch.ops.quantized.add, a, b, 0.04, 128),
-            partial(qops.add, a, b, 0.04, 128),
-            partial(qops.add, *plain, 0.04, 128),
-        )
-        times = map(microseconds, (theirs, ours, ours_plain))
-        rows.append([work, *times, against_floor(theirs / ours, floor)])
-    header = "work", "torch", "qops", "qops, plain", "torch / qops"
-    print_table(f"add, quint8, {qops.cpu_capability()} kernels", header, rows)
+        rivals: dict[str, Callable[[], Tensor]] = {
+            "torch": partial(torch.ops.quantized.add, a, b, SCALE, ZERO_POINT),
+            "qops": partial(qops.add, a, b, SCALE, ZERO_POINT),
+        }
+        for threads, seconds in on_threads({1: rivals, 2: rivals}, rounds=15).items():
+            cells = (
+                f"{microseconds(seconds[name])}, {worst_error(a, b, rival()):.2f}"
+                for name, rival in rivals.items()
+            )
+            ratio = against_floor(seconds["torch"] / seconds["qops"], FLOOR)
+            rows.append([work, str(threads), *cells, ratio])
+    title = f"add, quint8, {qops.cpu_capability()} kernels: time, and error in codes"
+    print_table(title, ("work", "threads", "torch", "qops", "torch / qops"), rows)

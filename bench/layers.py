@@ -1,7 +1,7 @@
-"""int8 LSTM and linear layers, beside torch's and ONNX Runtime's dynamic int8."""
+"""int8 recurrent and linear layers, beside torch's and ONNX Runtime's dynamic int8."""
 
-import re
-import sys
+import math
+import statistics
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,142 +13,166 @@ import torch
 from torch import Tensor, nn
 
 import qops
-from bench import onnx_peer
-from bench.timing import against_floor, in_turn, microseconds, print_table
+from bench import chart, onnx_peer
+from bench.peak import measure_peaks
+from bench.timing import against_floor, microseconds, on_threads, print_table
 
+THREADS = 1, 2
+PEERS = "torch", "ONNX Runtime"
 
-# torch's layers are called as modules, so ours pay for that too.
-class Linear(nn.Module):
-    def __init__(self, layer: nn.Linear, reduce_range: bool) -> None:
-        super().__init__()
-        self.params = [qops.linear_prepack(layer.weight, layer.bias)]
-        self.reduce_range = reduce_range
-
-    def forward(self, input: Tensor) -> Tensor:
-        return qops.linear_dynamic(input, self.params[0], self.reduce_range)
-
-
-class LSTM(nn.Module):
-    def __init__(self, layer: nn.LSTM, reduce_range: bool) -> None:
-        super().__init__()
-        w_ih, w_hh, b_ih, b_hh = layer.parameters()
-        self.params = [qops.linear_prepack(w_ih, b_ih), qops.linear_prepack(w_hh, b_hh)]
-        self.reduce_range = reduce_range
-        self.size = layer.hidden_size
-
-    def forward(self, input: Tensor) -> tuple[Tensor, ...]:
-        zeros = input.new_zeros(1, input.size(1), self.size)
-        return qops.quantized_lstm(
-            input,
-            (zeros, zeros),
-            self.params,
-            has_biases=True,
-            num_layers=1,
-            dropout=0.0,
-            train=False,
-            bidirectional=False,
-            batch_first=False,
-            reduce_range=self.reduce_range,
-        )
+# Steps, batch and width.
+RECURRENT = [
+    (100, 1, 70),
+    (100, 1, 256),
+    (50, 4, 130),
+    (50, 8, 256),
+    (20, 5, 1000),
+    (30, 19, 300),
+    (20, 32, 512),
+    (10, 64, 1024),
+]
+# Rows, inputs and outputs.
+LINEAR = [
+    (1, 250, 130),
+    (1, 768, 768),
+    (1, 1021, 1003),
+    (16, 300, 500),
+    (47, 1021, 1003),
+    (128, 768, 3072),
+    (301, 130, 515),
+    (512, 1024, 1024),
+]
+# From this many operations on, two threads must give 1.7 times the speed of one.
+LARGE = 5e8
 
 
 @dataclass
 class Case:
     work: str
-    floor: float
     layer: nn.Module
     input: Tensor
-    convert: Callable[[Any, bool], Linear | LSTM]
-    to_onnx: Callable[[Any, Tensor], Callable[[], Any]]
+    to_onnx: Callable[[Any, Tensor], Callable[[], Any]] | None
+    floors: dict[str, float]
+
+    @property
+    def operations(self) -> int:
+        weights = sum(p.numel() for p in self.layer.parameters() if p.dim() == 2)
+        return 2 * weights * self.input.numel() // self.input.size(-1)
 
 
-def lstm_case(length: int, batch: int, size: int, floor: float) -> Case:
-    work = f"LSTM, {length} steps, batch {batch}, {size} wide"
-    input = torch.randn(length, batch, size)
-    return Case(work, floor, nn.LSTM(size, size), input, LSTM, onnx_peer.lstm)
+@dataclass
+class Result:
+    """On one number of threads, by library."""
+
+    seconds: dict[str, float]
+    errors: dict[str, float]
+
+    def ratio(self, peer: str) -> float:
+        return self.seconds.get(peer, math.nan) / self.seconds["qops"]
 
 
-def linear_case(rows: int, depth: int, channels: int, floor: float) -> Case:
-    work = f"linear {rows} x {depth} x {channels}"
-    layer, input = nn.Linear(depth, channels), torch.randn(rows, depth)
-    return Case(work, floor, layer, input, Linear, onnx_peer.linear)
+def recurrent_case(kind: type[nn.RNNBase], steps: int, batch: int, size: int) -> Case:
+    return Case(
+        f"{kind.__name__} {steps} x {batch} x {size}",
+        kind(size, size),  # type: ignore[arg-type, call-arg]
+        torch.randn(steps, batch, size),
+        onnx_peer.lstm if kind is nn.LSTM else None,
+        {"torch": 3 if batch == 1 else 1.4 if batch <= 8 else 1.1, "ONNX Runtime": 1},
+    )
+
+
+def linear_case(rows: int, depth: int, channels: int) -> Case:
+    return Case(
+        f"linear {rows} x {depth} x {channels}",
+        nn.Linear(depth, channels),
+        torch.randn(rows, depth),
+        onnx_peer.linear,
+        dict(zip(PEERS, (1.8, 0.9) if rows == 1 else (1.1, 0.95), strict=True)),
+    )
 
 
 def flat_output(result: Any) -> Tensor:
     return torch.as_tensor(result[0] if isinstance(result, tuple) else result).flatten()
 
 
-def measure(case: Case) -> tuple[list[str], list[str]]:
-    """A row of times, and a row of errors and sizes."""
+def measure(case: Case) -> list[Result]:
+    """One for each of THREADS, from the same rounds."""
     quantize_dynamic: Any = torch.ao.quantization.quantize_dynamic
-    ours = case.convert(case.layer, True)
-    rivals: list[Callable[[], object]] = [
-        partial(quantize_dynamic(nn.Sequential(case.layer))[0], case.input),
-        case.to_onnx(case.layer, case.input),
-        partial(ours, case.input),
-        partial(case.convert(case.layer, False), case.input),
-    ]
-    times = in_turn(*rivals)
-    ratios = (
-        against_floor(times[0] / times[2], case.floor),
-        f"{times[1] / times[2]:.2f}x",
-    )
-
+    theirs = quantize_dynamic(nn.Sequential(case.layer))[0]
+    ours = getattr(qops.nn, type(case.layer).__name__).from_float(case.layer)
+    rivals: dict[int, dict[str, Callable[[], object]]] = {}
+    for threads in THREADS:
+        torch.set_num_threads(threads)
+        rivals[threads] = {"torch": partial(theirs, case.input)}
+        if case.to_onnx:
+            rivals[threads]["ONNX Runtime"] = case.to_onnx(case.layer, case.input)
+        rivals[threads]["qops"] = partial(ours, case.input)
     exact = flat_output(case.layer(case.input))
-    errors = [torch.dist(flat_output(run()), exact) / exact.norm() for run in rivals]
-    weights = sum(p.numel() for p in case.layer.parameters() if p.dim() == 2)
-    size = sum(packed.nbytes for packed in ours.params) / weights
-    return (
-        [case.work, *map(microseconds, times), *ratios],
-        [case.work, *(f"{error:.2%}" for error in errors), f"{size:.3f}"],
-    )
+    errors = {
+        name: float(torch.dist(flat_output(rival()), exact) / exact.norm())
+        for name, rival in rivals[THREADS[0]].items()
+    }
+    return [Result(seconds, errors) for seconds in on_threads(rivals).values()]
 
 
-def peak_growth(work: Callable[[], object]) -> int:
-    """The most bytes that the process gains during `work`, as Linux counts them."""
-
-    def peak() -> int:
-        status = Path("/proc/self/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024
-
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = peak()
-    work()
-    return peak() - before
-
-
-def print_memory() -> None:
-    layer, rows = LSTM(nn.LSTM(256, 256), reduce_range=True), []
-    for length in 5_000, 10_000, 20_000:
-        input = torch.randn(length, 8, 256)
-        growth = peak_growth(partial(layer, input))
-        rows.append(
-            [f"{length:,}", f"{growth / 2**20:.0f} MiB", f"{growth / input.nbytes:.2f}"]
+def row(case: Case, result: Result, peak: float | None) -> list[str]:
+    seconds = result.seconds
+    times = (
+        (
+            f"{microseconds(seconds[name])}, {result.errors[name]:.1%}"
+            if name in seconds
+            else ""
         )
-    header = "steps", "memory, with the output", "over the input's size"
-    print_table("LSTM, batch 8, 256 wide", header, rows)
+        for name in (*PEERS, "qops")
+    )
+    ratios = (
+        against_floor(result.ratio(peer), case.floors[peer]) if peer in seconds else ""
+        for peer in PEERS
+    )
+    share = f"{case.operations / seconds['qops'] / peak:.0%}" if peak else ""
+    return [case.work, *times, *ratios, share]
+
+
+def print_results(
+    cases: list[Case], results: list[list[Result]], index: int, peak: float | None
+) -> None:
+    header = ["work", *PEERS, "qops", *(f"over {peer}" for peer in PEERS), "of peak"]
+    rows = []
+    for case, each in zip(cases, results, strict=True):
+        rows.append(row(case, each[index], peak))
+        if index > 0:
+            gain = each[0].seconds["qops"] / each[index].seconds["qops"]
+            rows[-1].append(against_floor(gain, 1.7 if case.operations >= LARGE else 1))
+    if index > 0:
+        header.append("over one thread")
+    title = f"{THREADS[index]} thread{'s' * (index > 0)}: time, and error"
+    print_table(title + (f"; peak {peak / 1e9:.0f} GOPS" if peak else ""), header, rows)
+    lead = statistics.geometric_mean(
+        min(each[index].ratio(peer) for peer in PEERS if peer in each[index].seconds)
+        for each in results
+    )
+    print(f"\nOver the fastest peer, in the geometric mean: {against_floor(lead, 1.2)}")
 
 
 def run() -> None:
     warnings.filterwarnings("ignore", message="(?s).*deprecated")
     torch.manual_seed(0)
-    torch.set_num_threads(1)
     cases = [
-        lstm_case(100, 1, 256, floor=3),
-        lstm_case(50, 8, 256, floor=1.4),
-        lstm_case(50, 32, 512, floor=1.1),
-        linear_case(1, 768, 768, floor=1.8),
-        linear_case(128, 768, 3072, floor=1.1),
+        *(recurrent_case(nn.LSTM, *sizes) for sizes in RECURRENT),
+        *(recurrent_case(nn.GRU, *sizes) for sizes in RECURRENT[1::2]),
+        *(linear_case(*sizes) for sizes in LINEAR),
     ]
+    isa = qops.cpu_capability()
+    title = f"Dynamic int8 layers, {isa} kernels"
+    print(f"\n{title}, ONNX Runtime {onnx_peer.onnxruntime.__version__}")
+    peaks = measure_peaks(isa, THREADS)
     with torch.no_grad():
-        times, errors = zip(*map(measure, cases), strict=True)
-    names = "work", "torch", "ONNX Runtime", "qops", "qops, 8 bits"
-    print_table(
-        f"dynamic int8, 1 thread, {qops.cpu_capability()} kernels, "
-        f"ONNX Runtime {onnx_peer.onnxruntime.__version__}",
-        (*names, "torch / qops", "ONNX Runtime / qops"),
-        times,
-    )
-    print_table("relative error against float32", (*names, "bytes a weight"), errors)
-    if sys.platform == "linux":
-        print_memory()
+        results = [measure(case) for case in cases]
+    panels = {}
+    for index, threads in enumerate(THREADS):
+        print_results(cases, results, index, peaks[index] if peaks else None)
+        panels[f"threads: {threads}"] = {
+            peer: [each[index].ratio(peer) for each in results] for peer in PEERS
+        }
+    file = Path(__file__).parents[1] / "build" / f"layers-{isa}.svg"
+    chart.draw(file, title, [case.work for case in cases], panels)

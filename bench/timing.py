@@ -4,8 +4,9 @@ import os
 import platform
 import re
 import statistics
+import time
 import timeit
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -23,6 +24,45 @@ def in_turn(
         for _ in range(rounds)
     ]
     return [statistics.median(times) for times in zip(*samples, strict=True)]
+
+
+def on_threads(
+    rivals: Mapping[int, Mapping[str, Callable[[], object]]],
+    rounds: int = 9,
+    seconds: float = 0.01,
+) -> dict[int, dict[str, float]]:
+    """As `in_turn`, for named rivals on each of some numbers of torch's threads."""
+    import torch  # the generator's benchmarks do without it
+
+    def sample(threads: int, rival: Callable[[], object]) -> float:
+        torch.set_num_threads(threads)
+        rival()  # wakes its threads, and fills the cache
+        start, calls = time.perf_counter(), 0
+        while (taken := time.perf_counter() - start) < seconds:
+            rival()
+            calls += 1
+        # A pool of threads spins for a while after its work, on the next rival's core.
+        limit = time.perf_counter() + 0.2
+        while threads > 1 and time.perf_counter() < limit and _is_busy():
+            pass
+        return taken / calls
+
+    samples: dict[int, dict[str, list[float]]] = {threads: {} for threads in rivals}
+    for _ in range(rounds):
+        for threads, named in rivals.items():
+            for name, rival in named.items():
+                samples[threads].setdefault(name, []).append(sample(threads, rival))
+    return {
+        threads: {name: statistics.median(times) for name, times in named.items()}
+        for threads, named in samples.items()
+    }
+
+
+def _is_busy() -> bool:
+    """Whether another thread of this process runs, over a tick of the system's clock."""
+    before = time.process_time()
+    time.sleep(0.005)
+    return time.process_time() - before > 0.001
 
 
 def microseconds(seconds: float) -> str:
