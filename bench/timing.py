@@ -59,7 +59,7 @@ def on_threads(
 
 
 def _is_busy() -> bool:
-    """Whether another thread of this process runs, over a tick of the system's clock."""
+    """Whether another thread of this process is running."""
     before = time.process_time()
     time.sleep(0.005)
     return time.process_time() - before > 0.001
