@@ -1,5 +1,6 @@
 # make            set up, generate, build, and run an example
 # make test       every check and test
+# make test-sanitize  the kernel tests under ASan and UBSan
 # make bench      speed beside the peers; ONLY=add picks one benchmark
 # make format     rewrite the sources as the checks want them
 #
@@ -24,7 +25,7 @@ TOOLS = PATH="$$($(PY) -c 'import sysconfig; print(sysconfig.get_path("scripts")
 PYTHON_SOURCES := bench codegen/opsmith examples python/qops templates tests
 CPP_SOURCES = $(shell find csrc templates tests -name '*.h' -o -name '*.cpp')
 
-.PHONY: all setup generate build check test bench format clean
+.PHONY: all setup generate build check test test-sanitize bench format clean
 .NOTPARALLEL:
 
 all: generate build
@@ -61,6 +62,10 @@ test: check build
 	$(PY) -m mypy codegen/opsmith bench examples
 	$(PY) -m mypy --package qops
 	$(TOOLS) $(PY) -m pytest $(PYTEST)
+
+test-sanitize: build
+	$(TOOLS) cmake --build $(BUILD)/qops --target sanitized
+	$(PY) tests/sanitize.py $(BUILD)/qops $(PYTEST)
 
 bench: generate build
 	$(PIP) -r requirements-bench.txt

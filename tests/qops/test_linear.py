@@ -11,6 +11,7 @@ import qops
 from support import gemm
 from support.codes import random_codes
 from support.gemm import random_weight, relative_error
+from support.isas import IS_SANITIZED
 
 # Below, at and above each tile of rows, group of the depth, vector, panel, set of
 # panels and strip; then blocks of rows, and the narrower strips of a deep weight.
@@ -23,6 +24,8 @@ SHAPES = [
     *((rows, 9001, 50) for rows in (1, 23, 24, 25)),
     (130, 1100, 300),
 ]
+if IS_SANITIZED:  # a hundred times slower; this keeps each of the small sizes
+    SHAPES = [*SHAPES[::31], (265, 9, 20), (1, 9001, 17)]
 WEIGHTS = pytest.mark.parametrize(
     ("per_channel", "symmetric"), list(itertools.product([True, False], repeat=2))
 )

@@ -1,0 +1,36 @@
+# A second copy of the extension, with AddressSanitizer and UndefinedBehaviorSanitizer.
+# Only `make test-sanitize` builds it. To keep that quick, it shares the normal build's
+# objects for the generated code that only checks and forwards arguments.
+
+set(SANITIZERS -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+  # Some of torch's classes do not export their type information.
+  -fno-sanitize=vptr)
+set(TOUCHES_MEMORY "/src/(output|pointwise|quantizers|strided|avx2/.*)[.]cpp")
+
+set(SUPPORT ${OPSMITH_SOURCES})
+list(FILTER SUPPORT INCLUDE REGEX "${TOUCHES_MEMORY}")
+add_library(sanitized_kernels OBJECT EXCLUDE_FROM_ALL ${OPSMITH_AVX2_SOURCES} ${KERNELS})
+add_library(sanitized_ops OBJECT EXCLUDE_FROM_ALL ${OPS} ${SUPPORT})
+foreach(part sanitized_kernels sanitized_ops)
+  _opsmith_configure(${part})
+  target_include_directories(${part} PRIVATE "$<TARGET_PROPERTY:qops,INCLUDE_DIRECTORIES>")
+  target_compile_definitions(${part} PRIVATE "$<TARGET_PROPERTY:qops,COMPILE_DEFINITIONS>")
+  # Optimised and instrumented, one unrolled kernel takes a minute to compile.
+  target_compile_options(${part} PRIVATE ${SANITIZERS} -ffp-contract=off -O0 -g1)
+endforeach()
+# Checks indices into vectors and spans, which may stay within an allocation.
+target_compile_definitions(sanitized_kernels PRIVATE _GLIBCXX_ASSERTIONS)
+target_precompile_headers(sanitized_ops PRIVATE <ATen/core/Tensor.h> <ATen/Parallel.h>)
+
+# The linker keeps the first copy of an inline function. So instrumented objects go before
+# the others, and those that need an instruction set go last.
+set(NEEDS_ISA "/(avx|neon)[a-z0-9_]*/")
+Python_add_library(sanitized MODULE WITH_SOABI
+  "$<FILTER:$<TARGET_OBJECTS:sanitized_kernels>,EXCLUDE,${NEEDS_ISA}>"
+  "$<TARGET_OBJECTS:sanitized_ops>"
+  "$<FILTER:$<TARGET_OBJECTS:qops_glue>,EXCLUDE,${TOUCHES_MEMORY}>"
+  "$<FILTER:$<TARGET_OBJECTS:sanitized_kernels>,INCLUDE,${NEEDS_ISA}>")
+set_target_properties(sanitized PROPERTIES EXCLUDE_FROM_ALL ON OUTPUT_NAME _C
+  LIBRARY_OUTPUT_DIRECTORY sanitized)
+target_link_libraries(sanitized PRIVATE opsmith_torch torch_python)
+target_link_options(sanitized PRIVATE ${SANITIZERS})
