@@ -16,7 +16,7 @@ foreach(part sanitized_kernels sanitized_ops)
   target_include_directories(${part} PRIVATE "$<TARGET_PROPERTY:qops,INCLUDE_DIRECTORIES>")
   target_compile_definitions(${part} PRIVATE "$<TARGET_PROPERTY:qops,COMPILE_DEFINITIONS>")
   # Optimised and instrumented, one unrolled kernel takes a minute to compile.
-  target_compile_options(${part} PRIVATE ${SANITIZERS} -ffp-contract=off -O0 -g1)
+  target_compile_options(${part} PRIVATE ${SANITIZERS} ${KERNEL_OPTIONS} -O0 -g1)
 endforeach()
 # Checks indices into vectors and spans, which may stay within an allocation.
 target_compile_definitions(sanitized_kernels PRIVATE _GLIBCXX_ASSERTIONS)

@@ -8,17 +8,11 @@ import pytest
 import torch
 
 import qops
+from support.isas import IMPLIED
 from support.paths import ROOT
 from support.recurrent import LAYERS, Quantized, random_state
 
-# Those that each implies. tests/kernels has the ones that this processor lacks.
-IMPLIED = {
-    "portable": [],
-    "avx2": ["portable"],
-    "avx_vnni": ["portable", "avx2"],
-    "avx512_vnni": ["portable", "avx2"],
-    "neon_dot": ["portable"],
-}
+# tests/kernels has the ones that this processor lacks.
 other_isas = pytest.mark.parametrize("isa", IMPLIED[qops.cpu_capability()])
 
 RUN_SAVED_CALLS = """
