@@ -1,6 +1,8 @@
 # make            set up, generate, build, and run an example
 # make test       every check and test
 # make test-sanitize  the kernel tests under ASan and UBSan
+# make test-cuda  builds against a CUDA torch, and checks all that needs no GPU
+# make test-gpu   compares CUDA with the CPU on a GPU, with the torch already installed
 # make bench      speed beside the peers; ONLY=add picks one benchmark
 # make format     rewrite the sources as the checks want them
 #
@@ -8,6 +10,11 @@
 # a new .venv.
 
 TORCH := torch==2.13.0
+CUDA_TORCH := 2.14.1
+# It takes 5.5 GB, so checkouts share it and never install themselves into it.
+QOPS_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/qops
+CUDA_VENV := $(QOPS_CACHE)/torch-$(CUDA_TORCH)-cuda
+GPU_PYTHON := $(or $(PYTHON),python3)
 
 ifndef PYTHON
 PYTHON := $(CURDIR)/.venv/bin/python
@@ -23,9 +30,9 @@ OPSMITH := $(PY) -m opsmith
 # The environment's own cmake, ninja and checkers come first.
 TOOLS = PATH="$$($(PY) -c 'import sysconfig; print(sysconfig.get_path("scripts"))'):$$PATH"
 PYTHON_SOURCES := bench codegen/opsmith examples python/qops templates tests
-CPP_SOURCES = $(shell find csrc templates tests -name '*.h' -o -name '*.cpp')
+CPP_SOURCES = $(shell find csrc templates tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
-.PHONY: all setup generate build check test test-sanitize bench format clean
+.PHONY: all setup generate build check test test-sanitize test-cuda test-gpu bench format clean
 .NOTPARALLEL:
 
 all: generate build
@@ -66,6 +73,34 @@ test: check build
 test-sanitize: build
 	$(TOOLS) cmake --build $(BUILD)/qops --target sanitized
 	$(PY) tests/sanitize.py $(BUILD)/qops $(PYTEST)
+
+$(CUDA_VENV)/requirements.txt: tests/cuda/requirements.txt
+	python3 -m venv "$(CUDA_VENV)"
+	"$(CUDA_VENV)/bin/python" -m pip install --quiet torch==$(CUDA_TORCH) -r $<
+	cp $< $@
+
+# $(call build-cuda,PYTHON,FOLDER,SETTINGS) installs qops into FOLDER/site, offline.
+build-cuda = rm -rf $(2)/site && "$(1)" -m pip install --quiet --no-index --no-deps \
+	--no-build-isolation --target $(2)/site ./python $(addprefix --config-settings=, \
+	build-dir=../$(2)/qops cmake.define.OPSMITH_CUDA=ON $(3))
+
+# Unoptimised, for one architecture, and with the glue in a few files, to save time.
+QUICK_CUDA := cmake.build-type=None build.tool-args=-k0 $(addprefix cmake.define., \
+	OPSMITH_CUDA_ON_HOST=ON CMAKE_CUDA_ARCHITECTURES=80-real CMAKE_CUDA_FLAGS=-O1 \
+	CMAKE_UNITY_BUILD=ON CMAKE_UNITY_BUILD_BATCH_SIZE=16)
+
+test-cuda: export PATH := $(CUDA_VENV)/bin:$(PATH)
+test-cuda: export PYTHONPATH := $(CURDIR)/build/cuda/site:$(CURDIR)/codegen
+test-cuda: $(CUDA_VENV)/requirements.txt
+	$(call build-cuda,$(CUDA_VENV)/bin/python,build/cuda,$(QUICK_CUDA))
+	QOPS_TEST_CUDA=host "$(CUDA_VENV)/bin/python" -m pytest tests/cuda $(PYTEST)
+
+test-gpu: export PYTHONPATH := $(CURDIR)/build/gpu/site:$(CURDIR)/codegen:$(PYTHONPATH)
+test-gpu:
+	@"$(GPU_PYTHON)" -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU")'
+	$(call build-cuda,$(GPU_PYTHON),build/gpu,)
+	QOPS_TEST_CUDA=gpu "$(GPU_PYTHON)" -m pytest tests/cuda $(PYTEST)
+	"$(GPU_PYTHON)" -m bench.gpu
 
 bench: generate build
 	$(PIP) -r requirements-bench.txt

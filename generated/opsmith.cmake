@@ -3,10 +3,12 @@
 #
 #   include(generated/opsmith.cmake)
 #   opsmith_add_extension(_C kernels.cpp ...)
+#   opsmith_add_cuda(_C kernels.cu ...)  # optional
 #   opsmith_install(_C my_package)
 
 include_guard(DIRECTORY)
 include("${CMAKE_CURRENT_LIST_DIR}/sources.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/cuda.cmake")
 set(OPSMITH_DIR "${CMAKE_CURRENT_LIST_DIR}")
 
 if(OPSMITH_BINDING_SOURCES)
@@ -53,6 +55,18 @@ function(_opsmith_configure target)
     CXX_SCAN_FOR_MODULES OFF)
 endfunction()
 
+# Sources of `target` that are compiled with options of their own.
+function(_opsmith_add_part target part)
+  add_library(${part} OBJECT ${ARGN})
+  _opsmith_configure(${part})
+  # For the library's own headers, and the macros that `when` tests.
+  target_include_directories(${part} PRIVATE
+    "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
+  target_compile_definitions(${part} PRIVATE
+    "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
+  target_sources(${target} PRIVATE "$<TARGET_OBJECTS:${part}>")
+endfunction()
+
 function(opsmith_add_extension target)
   if(OPSMITH_BINDING_SOURCES)
     Python_add_library(${target} MODULE WITH_SOABI ${ARGN})
@@ -68,9 +82,8 @@ function(opsmith_add_extension target)
     "${Python_EXECUTABLE};${OPSMITH_DIR}/tools/link.py;${OPSMITH_DIR}/tools/handwritten.tsv")
 
   set(glue ${target}_glue)
-  add_library(${glue} OBJECT ${OPSMITH_SOURCES} ${OPSMITH_AVX2_SOURCES}
+  _opsmith_add_part(${target} ${glue} ${OPSMITH_SOURCES} ${OPSMITH_AVX2_SOURCES}
     ${OPSMITH_BINDING_SOURCES})
-  _opsmith_configure(${glue})
   if(OPSMITH_BINDING_SOURCES)
     target_link_libraries(${glue} PRIVATE Python::Module)
   endif()
@@ -82,14 +95,8 @@ function(opsmith_add_extension target)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set_source_files_properties(${OPSMITH_AVX2_SOURCES} PROPERTIES COMPILE_OPTIONS -mavx2)
   endif()
-  # For the library's own headers, and the macros that `when` tests.
-  target_include_directories(${glue} PRIVATE
-    "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
-  target_compile_definitions(${glue} PRIVATE
-    "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
   # Fused multiply-adds would make formulas round differently on each processor.
   target_compile_options(${glue} PRIVATE "$<$<CONFIG:Release>:-O2>" -ffp-contract=off)
-  target_sources(${target} PRIVATE "$<TARGET_OBJECTS:${glue}>")
 endfunction()
 
 # The stubs go beside the modules: type checkers ignore them anywhere else.

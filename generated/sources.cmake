@@ -72,6 +72,21 @@ set(OPSMITH_AVX2_SOURCES
   "${CMAKE_CURRENT_LIST_DIR}/src/avx2/ops/sub.cpp"
 )
 
+set(OPSMITH_CUDA_SOURCES
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/pointwise.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/table.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/add.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/gelu.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/hardswish.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/leaky_relu.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/mul.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/relu.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/sigmoid.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/silu.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/sub.cu"
+  "${CMAKE_CURRENT_LIST_DIR}/cuda/ops/tanh.cu"
+)
+
 set(OPSMITH_BINDING_SOURCES
   "${CMAKE_CURRENT_LIST_DIR}/bindings/module.cpp"
   "${CMAKE_CURRENT_LIST_DIR}/bindings/functions.cpp"

@@ -5,16 +5,9 @@
 #include <cstdint>
 #include <tuple>
 
-#include "kernels/affine.h"
+#include "kernels/sum.h"
 
 namespace qops::kernels {
-
-struct AddParameters {
-  Affine a;
-  Affine b;
-  Affine out;
-  bool relu;
-};
 
 template <class Code>
 struct ElementwiseKernels {

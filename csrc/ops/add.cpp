@@ -12,7 +12,7 @@ using kernels::ExactAffine;
 void add(const at::Tensor& a, ExactAffine from_a, const at::Tensor& b,
          ExactAffine from_b, ExactAffine to, bool relu, const at::Tensor& out) {
   opsmith::with_code_type(out, [&]<class Code>() {
-    const kernels::Adder<Code> adder(from_a, from_b, to, relu);
+    const kernels::Adder<Code> adder({from_a, from_b, to, relu});
     opsmith::for_each_element<Code, Code, Code>(adder, out, a, b);
   });
 }

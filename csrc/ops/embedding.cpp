@@ -13,21 +13,6 @@
 namespace qops::native {
 namespace {
 
-// Keeps alive the memory that it points into.
-struct Table : kernels::PackedRows {
-  Table(const at::Tensor& weight, int64_t bits, const at::Tensor& out)
-      // A table can be huge, so rows with gaps between them are read where they are.
-      : memory(weight.dim() == 2 && weight.stride(1) == 1
-                   ? weight
-                   : weight.contiguous().flatten(0, -2)) {
-    static_cast<PackedRows&>(*this) = {memory.const_data_ptr<uint8_t>(), memory.size(0),
-                                       memory.stride(0), out.size(-1),
-                                       static_cast<int>(bits)};
-  }
-
-  at::Tensor memory;
-};
-
 // Calls `function` with the indices as a span of their own type.
 template <class Function>
 bool with_indices(const at::Tensor& indices, const Function& function) {

@@ -4,6 +4,8 @@
 #include <ATen/core/Tensor.h>
 
 #include "kernels/pool/window.h"
+#include "kernels/reflection.h"
+#include "ops/parameters.h"
 
 namespace qops {
 
@@ -46,5 +48,26 @@ struct PoolArguments {
     return {input.shape, dimensions() == 2 ? axis(0) : kOneRow, axis(dimensions() - 1)};
   }
 };
+
+inline at::Tensor codes_to_pool(const at::Tensor& self, at::IntArrayRef kernel_size) {
+  const bool is_2d = kernel_size.size() == 2;
+  return movable_codes(is_2d ? "qops::max_pool2d" : "qops::max_pool1d", self,
+                       1 + is_2d);
+}
+
+inline const char* reflection_name(size_t paddings) {
+  return paddings == 2 ? "qops::reflection_pad1d" : "qops::reflection_pad2d";
+}
+
+inline kernels::Reflection reflection_of(const Images& input, at::IntArrayRef padding,
+                                         const at::Tensor& out) {
+  const bool is_2d = padding.size() == 4;
+  return {.input = input.shape,
+          .item_bytes = out.element_size(),
+          .top = is_2d ? padding[2] : 0,
+          .left = padding[0],
+          .out_height = is_2d ? out.size(-2) : 1,
+          .out_width = out.size(-1)};
+}
 
 }  // namespace qops

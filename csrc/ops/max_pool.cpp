@@ -3,7 +3,6 @@
 #include "kernels/pool/max_pool.h"
 
 #include "ops/images.h"
-#include "ops/parameters.h"
 #include "ops/threads.h"
 #include "opsmith/elementwise.h"
 #include "qops/native/max_pool2d.h"
@@ -24,12 +23,6 @@ void max_pool(const at::Tensor& codes, const PoolArguments& arguments,
   });
 }
 
-at::Tensor codes_of(const at::Tensor& self, at::IntArrayRef kernel_size) {
-  const bool is_2d = kernel_size.size() == 2;
-  return movable_codes(is_2d ? "qops::max_pool2d" : "qops::max_pool1d", self,
-                       1 + is_2d);
-}
-
 }  // namespace
 
 void max_pool_cpu(const at::Tensor& self, at::IntArrayRef kernel_size,
@@ -42,8 +35,8 @@ void max_pool_quantized_cpu(const at::Tensor& self, at::IntArrayRef kernel_size,
                             at::IntArrayRef stride, at::IntArrayRef padding,
                             at::IntArrayRef dilation, bool /*ceil_mode*/,
                             const at::Tensor& out) {
-  max_pool(codes_of(self, kernel_size), {kernel_size, stride, padding, dilation}, out,
-           at::Tensor());
+  max_pool(codes_to_pool(self, kernel_size), {kernel_size, stride, padding, dilation},
+           out, at::Tensor());
 }
 
 void max_pool_with_indices_cpu(const at::Tensor& self, at::IntArrayRef kernel_size,
@@ -57,7 +50,7 @@ void max_pool_with_indices_quantized_cpu(
     const at::Tensor& self, at::IntArrayRef kernel_size, at::IntArrayRef stride,
     at::IntArrayRef padding, at::IntArrayRef dilation, bool /*ceil_mode*/,
     const at::Tensor& output, const at::Tensor& indices) {
-  max_pool(codes_of(self, kernel_size), {kernel_size, stride, padding, dilation},
+  max_pool(codes_to_pool(self, kernel_size), {kernel_size, stride, padding, dilation},
            output, indices);
 }
 

@@ -34,13 +34,12 @@ std::vector<kernels::ExactAffine> read_parameters(const char* op,
   return channels;
 }
 
-Quantized take_apart(const char* op, const at::Tensor& self) {
+const at::PerChannelAffineQuantizer* channel_quantizer(const char* op,
+                                                       const at::Tensor& self) {
   const at::QuantizerPtr quantizer = self.quantizer();
   if (opsmith::has_unknown_quantizer(self) ||
       quantizer->qscheme() == at::kPerTensorAffine) {
-    const opsmith::Codes codes =
-        opsmith::split_quantized(opsmith::Call(op), "self", self);
-    return {codes.integers, {{codes.scale, codes.zero_point}}, std::nullopt};
+    return nullptr;
   }
   TORCH_CHECK(quantizer->qscheme() == at::kPerChannelAffine, op,
               ": self must have integer zero points, but is ",
@@ -54,8 +53,19 @@ Quantized take_apart(const char* op, const at::Tensor& self) {
                   zero_points.numel() == self.size(axis),
               op, ": self has the shape ", self.sizes(), ", but ", scales.numel(),
               " scales and ", zero_points.numel(), " zero points for axis ", axis);
-  return {opsmith::integer_view(self),
-          read_parameters(op, "self", scales, zero_points, self.scalar_type()), axis};
+  return &affine;
+}
+
+Quantized take_apart(const char* op, const at::Tensor& self) {
+  if (const auto* affine = channel_quantizer(op, self)) {
+    return {opsmith::integer_view(self),
+            read_parameters(op, "self", affine->scales(), affine->zero_points(),
+                            self.scalar_type()),
+            affine->axis()};
+  }
+  const opsmith::Codes codes =
+      opsmith::split_quantized(opsmith::Call(op), "self", self);
+  return {codes.integers, {{codes.scale, codes.zero_point}}, std::nullopt};
 }
 
 kernels::ChannelLayout channel_layout(const at::Tensor& dense,

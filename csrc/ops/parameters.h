@@ -9,6 +9,10 @@
 
 #include "kernels/calibration.h"
 
+namespace at {
+struct PerChannelAffineQuantizer;
+}
+
 namespace qops {
 
 // One for each element of `scales`. `owner` is the argument that they belong to, or ""
@@ -25,6 +29,11 @@ struct Quantized {
   std::vector<kernels::ExactAffine> channels;
   std::optional<int64_t> axis;  // none per tensor
 };
+
+// Null if `self` is quantized per tensor. It has checked how many parameters there are,
+// and has not read them.
+const at::PerChannelAffineQuantizer* channel_quantizer(const char* op,
+                                                       const at::Tensor& self);
 
 Quantized take_apart(const char* op, const at::Tensor& self);
 

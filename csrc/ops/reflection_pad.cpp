@@ -12,12 +12,8 @@
 namespace qops {
 namespace {
 
-const char* name_for(size_t paddings) {
-  return paddings == 2 ? "qops::reflection_pad1d" : "qops::reflection_pad2d";
-}
-
 opsmith::TensorSpec padded(const at::Tensor& self, c10::SymIntArrayRef padding) {
-  const char* op = name_for(padding.size());
+  const char* op = reflection_name(padding.size());
   const int64_t dimensions = padding.size() / 2;
   const at::ScalarType dtype = self.scalar_type();
   TORCH_CHECK(opsmith::holds_codes(c10::toUnderlying(dtype)), op,
@@ -62,24 +58,17 @@ opsmith::TensorSpec meta::reflection_pad2d_out(const at::Tensor& self,
 
 void native::reflection_pad_cpu(const at::Tensor& self, at::IntArrayRef padding,
                                 const at::Tensor& out) {
-  const bool is_2d = padding.size() == 4;
-  const Images input(self, 1 + is_2d);
-  const kernels::Reflection reflection{.input = input.shape,
-                                       .item_bytes = out.element_size(),
-                                       .top = is_2d ? padding[2] : 0,
-                                       .left = padding[0],
-                                       .out_height = is_2d ? out.size(-2) : 1,
-                                       .out_width = out.size(-1)};
+  const Images input(self, padding.size() / 2);
   kernels::reflect(static_cast<const std::byte*>(input.dense.const_data_ptr()),
-                   reflection, static_cast<std::byte*>(out.mutable_data_ptr()),
-                   torch_threads());
+                   reflection_of(input, padding, out),
+                   static_cast<std::byte*>(out.mutable_data_ptr()), torch_threads());
 }
 
 void native::reflection_pad_quantized_cpu(const at::Tensor& self,
                                           at::IntArrayRef padding,
                                           const at::Tensor& out) {
   const at::Tensor codes =
-      movable_codes(name_for(padding.size()), self, padding.size() / 2);
+      movable_codes(reflection_name(padding.size()), self, padding.size() / 2);
   opsmith::copy_quantizer(out, self);
   reflection_pad_cpu(codes, padding, opsmith::integer_view(out));
 }

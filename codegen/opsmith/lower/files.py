@@ -96,9 +96,11 @@ def _cpp_files(
         header = f"{root}/formulas/{name}.h"
         if family.formulas:
             yield File(f"include/{header}", "cpp/formulas.h.j2", values)
+        values = values | {"header": header}
         if any(formula.has_vector_loop for formula in family.formulas):
-            values = values | {"header": header}
             yield File(f"src/avx2/ops/{name}.cpp", "cpp/avx2.cpp.j2", values)
+        if any(formula.cuda_kernel for formula in family.formulas):
+            yield File(f"cuda/ops/{name}.cu", "cpp/formulas.cu.j2", values)
     for declared in map(lower_class, library.classes):
         values = {"class": declared}
         yield File(f"include/{declared.header}", "cpp/class.h.j2", values)

@@ -50,6 +50,7 @@ class FormulaStruct:
     result: str
     kernel: PointwiseKernel | None
     """None when the entry names a CPU kernel of its own."""
+    cuda_kernel: PointwiseKernel | None
 
     @property
     def has_vector_loop(self) -> bool:
@@ -72,14 +73,16 @@ def lower_formula(
         len(formula.scalars),
         emitter.bindings,
         result,
-        _kernel(operator, structure, formula),
+        _kernel(operator, structure, formula, "CPU"),
+        _kernel(operator, structure, formula, "CUDA"),
     )
 
 
 def _kernel(
-    operator: Operator, structure: Structure, formula: Formula
+    operator: Operator, structure: Structure, formula: Formula, device: str
 ) -> PointwiseKernel | None:
-    kernel = next((k for k in structure.kernels if k.is_generated), None)
+    generated = (kernel for kernel in structure.kernels if kernel.is_generated)
+    kernel = next((k for k in generated if k.key.device == device), None)
     if kernel is None:
         return None
     inputs = with_parameters(structure.inputs, structure.quantized)

@@ -93,14 +93,14 @@ def _names(keys: Iterable[DispatchKey]) -> list[str]:
 def _for_kernel(
     operator: Operator, wrapper: Wrapper, kernel: Kernel, keys: _Keys
 ) -> Implementation:
-    condition = kernel.when
+    condition, help = kernel.when, cpp_string("This build leaves it out.")
     if not kernel.headers and all(key.device == "CUDA" for key in keys):
         # Only a build that has been told of nvcc compiles a generated CUDA kernel.
         built = _WITH_CUDA if kernel.is_generated else _UNLESS_WITHOUT_CUDA
-        condition = both(built, condition)
+        condition, help = both(built, condition), f"{help} OPSMITH_WHY_NO_CUDA"
     otherwise = None
     if condition and _may_refuse(operator) and all(key.device for key in keys):
-        otherwise = Refusal(_names(keys), cpp_string("This build leaves it out."))
+        otherwise = Refusal(_names(keys), help)
     whole = both(operator.when, condition)
     return Implementation(wrapper, _names(keys), whole, condition, otherwise)
 

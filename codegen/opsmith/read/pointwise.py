@@ -49,21 +49,30 @@ def read_pointwise(
     quantizer = Quantizer("like", formula.tensors[:1])
     if schema.argument("scale"):
         quantizer = Quantizer("per_tensor", tuple(_RESULT_PARAMETERS))
-    kernels = tuple(k for k in entry.dispatch if k.key.can_be_structured)
-    cpu = DISPATCH_KEYS["QuantizedCPU"]
-    if all(kernel.key != cpu for kernel in kernels):
-        name = f"{cpp_function(schema.name)}_pointwise_cpu"
-        kernels = (Kernel(cpu, name, source.span, is_generated=True), *kernels)
     return Structure(
         schema.name,
         schema.arguments,
         ("out",),
         broadcasting_rule(formula),
-        kernels,
+        _kernels(entry, source),
         formula.tensors,
         quantizer,
         formula,
     )
+
+
+def _kernels(entry: Entry, source: Text) -> tuple[Kernel, ...]:
+    """Those of `dispatch`, after one that is generated for each device without one."""
+    given = [kernel for kernel in entry.dispatch if kernel.key.can_be_structured]
+    # A composite already serves CUDA, in builds without nvcc too.
+    has_composite = any(kernel.key.is_composite for kernel in given)
+    generated = []
+    for device in ["CPU"] if has_composite else ["CPU", "CUDA"]:
+        key = DISPATCH_KEYS[f"Quantized{device}"]
+        name = f"{cpp_function(entry.schema.name)}_pointwise_{device.lower()}"
+        if all(kernel.key != key for kernel in given):
+            generated.append(Kernel(key, name, source.span, is_generated=True))
+    return (*generated, *given)
 
 
 def _check_schema(entry: Entry) -> None:

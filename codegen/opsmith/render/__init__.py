@@ -13,7 +13,9 @@ from opsmith.lower.files import File, Output
 from opsmith.render.wrapping import wrap_cpp, wrap_python
 
 _TEMPLATES = Path(opsmith.__file__).parent / "templates"
-_WRAPPERS = {".h": wrap_cpp, ".cpp": wrap_cpp, ".py": wrap_python, ".pyi": wrap_python}
+_CPP_SUFFIXES = (".h", ".cpp", ".cu")
+_WRAPPERS = dict.fromkeys(_CPP_SUFFIXES, wrap_cpp)
+_WRAPPERS |= {".py": wrap_python, ".pyi": wrap_python}
 _SUPPORT_SUFFIXES = (*_WRAPPERS, ".cmake")
 
 
@@ -68,5 +70,5 @@ def _with_banner(path: str, text: str) -> str:
         return f'{{"$comment": "{opsmith.BANNER}",{text.removeprefix("{")}'
     if path.endswith(".md"):
         return f"<!-- {opsmith.BANNER} -->\n{text}"
-    mark = "//" if path.endswith((".h", ".cpp")) else "#"
+    mark = "//" if path.endswith(_CPP_SUFFIXES) else "#"
     return f"{mark} {opsmith.BANNER}\n{text}"

@@ -57,6 +57,20 @@ void native::add_Scalar_pointwise_cpu(
       {out, scale, zero_point});
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+void native::add_Scalar_pointwise_cuda(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Scalar& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::pointwise::run_on_cuda<formulas::add_Scalar_formula>(
+      {{a, a_scale, a_zero_point}}, {opsmith::pointwise::real(b)}, {out, scale, zero_point});
+}
+#endif
+
 at::Tensor ops::add(const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   static const auto op = opsmith::find<decltype(ops::add)>("qops::add", "");
   return op.call(a, b, scale, zero_point);
@@ -174,6 +188,31 @@ at::Tensor add_QuantizedCPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add_QuantizedCUDA(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::add", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::add(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::add_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor add_Meta(const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::add", "a", a, "b", b);
   call.check_same_device();
@@ -214,6 +253,40 @@ at::Tensor add_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add_out_QuantizedCUDA(
+    const at::Tensor& a,
+    const at::Tensor& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::add.out", "a", a, "b", b, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::add(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::add_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor add_out_Meta(
     const at::Tensor& a,
@@ -262,6 +335,36 @@ at::Tensor add__QuantizedCPU(
   return a;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add__QuantizedCUDA(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::add_", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::add(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"a", a, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::add_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return a;
+}
+#endif
+
 at::Tensor add__Meta(const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::add_", "a", a, "b", b);
   call.check_same_device();
@@ -297,6 +400,30 @@ at::Tensor add_plain_CPU(
       a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add_plain_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::add.plain", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  opsmith::check_plain(call, "b", b, b_scale, b_zero_point);
+  const auto out_spec = meta::add(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::add_cuda(
+      a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor add_plain_Meta(
     const at::Tensor& a,
@@ -343,6 +470,36 @@ at::Tensor add_plain_out_CPU(
   return out;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add_plain_out_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::add.plain_out", "a", a, "b", b, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  opsmith::check_plain(call, "b", b, b_scale, b_zero_point);
+  const auto out_spec = meta::add(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::add_cuda(
+      a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor add_plain_out_Meta(
     const at::Tensor& a,
     double a_scale,
@@ -386,6 +543,28 @@ at::Tensor add_Scalar_QuantizedCPU(
   return output.finish();
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor add_Scalar_QuantizedCUDA(
+    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::add.Scalar", "a", a);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto out_spec = meta::add_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::add_Scalar_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor add_Scalar_Meta(
     const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::add.Scalar", "a", a);
@@ -423,6 +602,37 @@ at::Tensor add_Scalar_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor add_Scalar_out_QuantizedCUDA(
+    const at::Tensor& a,
+    const at::Scalar& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::add.Scalar_out", "a", a, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto out_spec = meta::add_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::add_Scalar_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor add_Scalar_out_Meta(
     const at::Tensor& a,
@@ -467,6 +677,33 @@ at::Tensor add__Scalar_QuantizedCPU(
   return a;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor add__Scalar_QuantizedCUDA(
+    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::add_.Scalar", "a", a);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto out_spec = meta::add_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"a", a, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::add_Scalar_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return a;
+}
+#endif
+
 at::Tensor add__Scalar_Meta(
     const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::add_.Scalar", "a", a);
@@ -499,6 +736,27 @@ at::Tensor add_Scalar_plain_CPU(
       a, a_scale, a_zero_point, b, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor add_Scalar_plain_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Scalar& b,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::add.Scalar_plain", "a", a);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  const auto out_spec = meta::add_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::add_Scalar_pointwise_cuda(
+      a, a_scale, a_zero_point, b, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor add_Scalar_plain_Meta(
     const at::Tensor& a,
@@ -539,6 +797,33 @@ at::Tensor add_Scalar_plain_out_CPU(
   return out;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor add_Scalar_plain_out_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Scalar& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::add.Scalar_plain_out", "a", a, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  const auto out_spec = meta::add_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::add_Scalar_pointwise_cuda(
+      a, a_scale, a_zero_point, b, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor add_Scalar_plain_out_Meta(
     const at::Tensor& a,
     double a_scale,
@@ -569,20 +854,35 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "add(Tensor a, Tensor b, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("add", c10::DispatchKey::QuantizedCPU, &add_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add", c10::DispatchKey::QuantizedCUDA, &add_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m, "add", {c10::DispatchKey::QuantizedCUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add", c10::DispatchKey::Meta, &add_Meta);
   m.impl("add", c10::DispatchKey::QuantizedMeta, &add_Meta);
   opsmith::raise_in_backward(m, "add");
   opsmith::refuse(
       m,
       "add",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add.plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add.plain takes them.");
 
   opsmith::define(
       m,
       "add.out(Tensor a, Tensor b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("add.out", c10::DispatchKey::QuantizedCPU, &add_out_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add.out", c10::DispatchKey::QuantizedCUDA, &add_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add.out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add.out", c10::DispatchKey::Meta, &add_out_Meta);
   m.impl("add.out", c10::DispatchKey::QuantizedMeta, &add_out_Meta);
   opsmith::raise_in_backward(m, "add.out");
@@ -590,8 +890,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "add.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add.plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -599,6 +899,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "add_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("add_", c10::DispatchKey::QuantizedCPU, &add__QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add_", c10::DispatchKey::QuantizedCUDA, &add__QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add_",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add_", c10::DispatchKey::Meta, &add__Meta);
   m.impl("add_", c10::DispatchKey::QuantizedMeta, &add__Meta);
   opsmith::raise_in_backward(m, "add_");
@@ -606,27 +915,42 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "add_",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "add.plain(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int b_zero_point, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("add.plain", c10::DispatchKey::CPU, &add_plain_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add.plain", c10::DispatchKey::CUDA, &add_plain_CUDA);
+#else
+  opsmith::refuse(
+      m, "add.plain", {c10::DispatchKey::CUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add.plain", c10::DispatchKey::Meta, &add_plain_Meta);
   opsmith::raise_in_backward(m, "add.plain");
   opsmith::refuse(
       m,
       "add.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "add.plain_out(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int b_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("add.plain_out", c10::DispatchKey::CPU, &add_plain_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add.plain_out", c10::DispatchKey::CUDA, &add_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add.plain_out", c10::DispatchKey::Meta, &add_plain_out_Meta);
   opsmith::raise_in_backward(m, "add.plain_out");
   opsmith::bump_versions(m, "add.plain_out");
@@ -634,7 +958,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "add.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -642,20 +966,38 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "add.Scalar(Tensor a, Scalar b, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("add.Scalar", c10::DispatchKey::QuantizedCPU, &add_Scalar_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("add.Scalar", c10::DispatchKey::QuantizedCUDA, &add_Scalar_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add.Scalar",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add.Scalar", c10::DispatchKey::Meta, &add_Scalar_Meta);
   m.impl("add.Scalar", c10::DispatchKey::QuantizedMeta, &add_Scalar_Meta);
   opsmith::raise_in_backward(m, "add.Scalar");
   opsmith::refuse(
       m,
       "add.Scalar",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add.Scalar_plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add.Scalar_plain takes them.");
 
   opsmith::define(
       m,
       "add.Scalar_out(Tensor a, Scalar b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("add.Scalar_out", c10::DispatchKey::QuantizedCPU, &add_Scalar_out_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("add.Scalar_out", c10::DispatchKey::QuantizedCUDA, &add_Scalar_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add.Scalar_out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add.Scalar_out", c10::DispatchKey::Meta, &add_Scalar_out_Meta);
   m.impl("add.Scalar_out", c10::DispatchKey::QuantizedMeta, &add_Scalar_out_Meta);
   opsmith::raise_in_backward(m, "add.Scalar_out");
@@ -663,8 +1005,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "add.Scalar_out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add.Scalar_plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add.Scalar_plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -672,6 +1014,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "add_.Scalar(Tensor(a!) a, Scalar b, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("add_.Scalar", c10::DispatchKey::QuantizedCPU, &add__Scalar_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("add_.Scalar", c10::DispatchKey::QuantizedCUDA, &add__Scalar_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add_.Scalar",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add_.Scalar", c10::DispatchKey::Meta, &add__Scalar_Meta);
   m.impl("add_.Scalar", c10::DispatchKey::QuantizedMeta, &add__Scalar_Meta);
   opsmith::raise_in_backward(m, "add_.Scalar");
@@ -679,27 +1030,45 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "add_.Scalar",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "add.Scalar_plain(Tensor a, float a_scale, int a_zero_point, Scalar b, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("add.Scalar_plain", c10::DispatchKey::CPU, &add_Scalar_plain_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("add.Scalar_plain", c10::DispatchKey::CUDA, &add_Scalar_plain_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add.Scalar_plain",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add.Scalar_plain", c10::DispatchKey::Meta, &add_Scalar_plain_Meta);
   opsmith::raise_in_backward(m, "add.Scalar_plain");
   opsmith::refuse(
       m,
       "add.Scalar_plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "add.Scalar_plain_out(Tensor a, float a_scale, int a_zero_point, Scalar b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("add.Scalar_plain_out", c10::DispatchKey::CPU, &add_Scalar_plain_out_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("add.Scalar_plain_out", c10::DispatchKey::CUDA, &add_Scalar_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add.Scalar_plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add.Scalar_plain_out", c10::DispatchKey::Meta, &add_Scalar_plain_out_Meta);
   opsmith::raise_in_backward(m, "add.Scalar_plain_out");
   opsmith::bump_versions(m, "add.Scalar_plain_out");
@@ -707,7 +1076,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "add.Scalar_plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

@@ -104,6 +104,31 @@ at::Tensor add_relu_QuantizedCPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add_relu_QuantizedCUDA(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::add_relu", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::add_relu(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::add_relu_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor add_relu_Meta(
     const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::add_relu", "a", a, "b", b);
@@ -145,6 +170,40 @@ at::Tensor add_relu_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add_relu_out_QuantizedCUDA(
+    const at::Tensor& a,
+    const at::Tensor& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::add_relu.out", "a", a, "b", b, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::add_relu(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::add_relu_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor add_relu_out_Meta(
     const at::Tensor& a,
@@ -193,6 +252,36 @@ at::Tensor add_relu__QuantizedCPU(
   return a;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add_relu__QuantizedCUDA(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::add_relu_", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::add_relu(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"a", a, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::add_relu_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return a;
+}
+#endif
+
 at::Tensor add_relu__Meta(
     const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::add_relu_", "a", a, "b", b);
@@ -229,6 +318,30 @@ at::Tensor add_relu_plain_CPU(
       a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add_relu_plain_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::add_relu.plain", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  opsmith::check_plain(call, "b", b, b_scale, b_zero_point);
+  const auto out_spec = meta::add_relu(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::add_relu_cuda(
+      a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor add_relu_plain_Meta(
     const at::Tensor& a,
@@ -275,6 +388,36 @@ at::Tensor add_relu_plain_out_CPU(
   return out;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor add_relu_plain_out_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::add_relu.plain_out", "a", a, "b", b, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  opsmith::check_plain(call, "b", b, b_scale, b_zero_point);
+  const auto out_spec = meta::add_relu(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::add_relu_cuda(
+      a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor add_relu_plain_out_Meta(
     const at::Tensor& a,
     double a_scale,
@@ -308,20 +451,38 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "add_relu(Tensor a, Tensor b, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("add_relu", c10::DispatchKey::QuantizedCPU, &add_relu_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add_relu", c10::DispatchKey::QuantizedCUDA, &add_relu_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add_relu",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add_relu", c10::DispatchKey::Meta, &add_relu_Meta);
   m.impl("add_relu", c10::DispatchKey::QuantizedMeta, &add_relu_Meta);
   opsmith::raise_in_backward(m, "add_relu");
   opsmith::refuse(
       m,
       "add_relu",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add_relu.plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add_relu.plain takes them.");
 
   opsmith::define(
       m,
       "add_relu.out(Tensor a, Tensor b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("add_relu.out", c10::DispatchKey::QuantizedCPU, &add_relu_out_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add_relu.out", c10::DispatchKey::QuantizedCUDA, &add_relu_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add_relu.out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add_relu.out", c10::DispatchKey::Meta, &add_relu_out_Meta);
   m.impl("add_relu.out", c10::DispatchKey::QuantizedMeta, &add_relu_out_Meta);
   opsmith::raise_in_backward(m, "add_relu.out");
@@ -329,8 +490,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "add_relu.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add_relu.plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as add_relu.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -338,6 +499,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "add_relu_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("add_relu_", c10::DispatchKey::QuantizedCPU, &add_relu__QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add_relu_", c10::DispatchKey::QuantizedCUDA, &add_relu__QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add_relu_",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add_relu_", c10::DispatchKey::Meta, &add_relu__Meta);
   m.impl("add_relu_", c10::DispatchKey::QuantizedMeta, &add_relu__Meta);
   opsmith::raise_in_backward(m, "add_relu_");
@@ -345,27 +515,45 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "add_relu_",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "add_relu.plain(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int b_zero_point, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("add_relu.plain", c10::DispatchKey::CPU, &add_relu_plain_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add_relu.plain", c10::DispatchKey::CUDA, &add_relu_plain_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add_relu.plain",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add_relu.plain", c10::DispatchKey::Meta, &add_relu_plain_Meta);
   opsmith::raise_in_backward(m, "add_relu.plain");
   opsmith::refuse(
       m,
       "add_relu.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "add_relu.plain_out(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int b_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("add_relu.plain_out", c10::DispatchKey::CPU, &add_relu_plain_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("add_relu.plain_out", c10::DispatchKey::CUDA, &add_relu_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "add_relu.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("add_relu.plain_out", c10::DispatchKey::Meta, &add_relu_plain_out_Meta);
   opsmith::raise_in_backward(m, "add_relu.plain_out");
   opsmith::bump_versions(m, "add_relu.plain_out");
@@ -373,7 +561,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "add_relu.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

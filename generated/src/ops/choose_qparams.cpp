@@ -137,6 +137,32 @@ std::tuple<at::Tensor, at::Tensor> choose_qparams_CPU(
   return {scale_output.finish(), zero_point_output.finish()};
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+std::tuple<at::Tensor, at::Tensor> choose_qparams_CUDA(
+    const at::Tensor& self,
+    bool reduce_range,
+    std::optional<at::ScalarType> dtype,
+    bool symmetric,
+    std::optional<int64_t> axis) {
+  opsmith::Call call("qops::choose_qparams", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto [scale_spec, zero_point_spec] = meta::choose_qparams(
+      self, reduce_range, dtype, symmetric, axis);
+  opsmith::Output scale_output(call, scale_spec, opsmith::SetByKernel{});
+  opsmith::Output zero_point_output(call, zero_point_spec, opsmith::SetByKernel{});
+  native::choose_qparams_cuda(
+      self,
+      reduce_range,
+      dtype,
+      symmetric,
+      axis,
+      scale_output.for_kernel(),
+      zero_point_output.for_kernel());
+  return {scale_output.finish(), zero_point_output.finish()};
+}
+#endif
+
 std::tuple<at::Tensor, at::Tensor> choose_qparams_Meta(
     const at::Tensor& self,
     bool reduce_range,
@@ -160,13 +186,22 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "choose_qparams(Tensor self, bool reduce_range=False, *, ScalarType? dtype=None, bool symmetric=False, int? axis=None) -> (Tensor scale, Tensor zero_point)",
       {});
   m.impl("choose_qparams", c10::DispatchKey::CPU, &choose_qparams_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("choose_qparams", c10::DispatchKey::CUDA, &choose_qparams_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "choose_qparams",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("choose_qparams", c10::DispatchKey::Meta, &choose_qparams_Meta);
   opsmith::raise_in_backward(m, "choose_qparams");
   opsmith::refuse(
       m,
       "choose_qparams",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::keep_registered(m);
 }

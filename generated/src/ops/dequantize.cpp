@@ -334,6 +334,18 @@ at::Tensor dequantize_CPU(const at::Tensor& self) {
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor dequantize_CUDA(const at::Tensor& self) {
+  opsmith::Call call("qops::dequantize", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::dequantize(self);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::dequantize_cuda(self, output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor dequantize_Meta(const at::Tensor& self) {
   opsmith::Call call("qops::dequantize", "self", self);
   call.check_same_device();
@@ -351,6 +363,20 @@ at::Tensor dequantize_out_CPU(const at::Tensor& self, const at::Tensor& out) {
   output.finish();
   return out;
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor dequantize_out_CUDA(const at::Tensor& self, const at::Tensor& out) {
+  opsmith::Call call("qops::dequantize.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::dequantize(self);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::dequantize_cuda(self, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor dequantize_out_Meta(const at::Tensor& self, const at::Tensor& out) {
   opsmith::Call call("qops::dequantize.out", "self", self, "out", out);
@@ -371,6 +397,19 @@ at::Tensor dequantize_plain_CPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor dequantize_plain_CUDA(
+    const at::Tensor& self, double self_scale, int64_t self_zero_point) {
+  opsmith::Call call("qops::dequantize.plain", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::dequantize_plain(self, self_scale, self_zero_point);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::dequantize_plain_cuda(self, self_scale, self_zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor dequantize_plain_Meta(
     const at::Tensor& self, double self_scale, int64_t self_zero_point) {
   opsmith::Call call("qops::dequantize.plain", "self", self);
@@ -390,6 +429,21 @@ at::Tensor dequantize_plain_out_CPU(
   output.finish();
   return out;
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor dequantize_plain_out_CUDA(
+    const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out) {
+  opsmith::Call call("qops::dequantize.plain_out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::dequantize_plain(self, self_scale, self_zero_point);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::dequantize_plain_cuda(self, self_scale, self_zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor dequantize_plain_out_Meta(
     const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out) {
@@ -417,6 +471,26 @@ at::Tensor dequantize_tensor_qparams_CPU(
   native::dequantize_tensor_qparams_cpu(self, self_scale, self_zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor dequantize_tensor_qparams_CUDA(
+    const at::Tensor& self, const at::Tensor& self_scale, const at::Tensor& self_zero_point) {
+  opsmith::Call call(
+      "qops::dequantize.tensor_qparams",
+      "self",
+      self,
+      "self_scale",
+      self_scale,
+      "self_zero_point",
+      self_zero_point);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::dequantize_tensor_qparams(self, self_scale, self_zero_point);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::dequantize_tensor_qparams_cuda(self, self_scale, self_zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor dequantize_tensor_qparams_Meta(
     const at::Tensor& self, const at::Tensor& self_scale, const at::Tensor& self_zero_point) {
@@ -456,6 +530,33 @@ at::Tensor dequantize_tensor_qparams_out_CPU(
   output.finish();
   return out;
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor dequantize_tensor_qparams_out_CUDA(
+    const at::Tensor& self,
+    const at::Tensor& self_scale,
+    const at::Tensor& self_zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::dequantize.tensor_qparams_out",
+      "self",
+      self,
+      "self_scale",
+      self_scale,
+      "self_zero_point",
+      self_zero_point,
+      "out",
+      out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::dequantize_tensor_qparams(self, self_scale, self_zero_point);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::dequantize_tensor_qparams_cuda(self, self_scale, self_zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor dequantize_tensor_qparams_out_Meta(
     const at::Tensor& self,
@@ -499,6 +600,30 @@ at::Tensor dequantize_per_channel_CPU(
       self, self_scales, self_zero_points, axis, output.for_kernel());
   return output.finish();
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor dequantize_per_channel_CUDA(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis) {
+  opsmith::Call call(
+      "qops::dequantize.per_channel",
+      "self",
+      self,
+      "self_scales",
+      self_scales,
+      "self_zero_points",
+      self_zero_points);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::dequantize_per_channel(self, self_scales, self_zero_points, axis);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::dequantize_per_channel_cuda(
+      self, self_scales, self_zero_points, axis, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor dequantize_per_channel_Meta(
     const at::Tensor& self,
@@ -544,6 +669,35 @@ at::Tensor dequantize_per_channel_out_CPU(
   return out;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor dequantize_per_channel_out_CUDA(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::dequantize.per_channel_out",
+      "self",
+      self,
+      "self_scales",
+      self_scales,
+      "self_zero_points",
+      self_zero_points,
+      "out",
+      out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::dequantize_per_channel(self, self_scales, self_zero_points, axis);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::dequantize_per_channel_cuda(
+      self, self_scales, self_zero_points, axis, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor dequantize_per_channel_out_Meta(
     const at::Tensor& self,
     const at::Tensor& self_scales,
@@ -574,43 +728,73 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::define(m, "dequantize(Tensor self) -> Tensor", {});
   m.impl("dequantize", c10::DispatchKey::CPU, &dequantize_CPU);
   m.impl("dequantize", c10::DispatchKey::QuantizedCPU, &dequantize_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("dequantize", c10::DispatchKey::CUDA, &dequantize_CUDA);
+  m.impl("dequantize", c10::DispatchKey::QuantizedCUDA, &dequantize_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "dequantize",
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("dequantize", c10::DispatchKey::Meta, &dequantize_Meta);
   m.impl("dequantize", c10::DispatchKey::QuantizedMeta, &dequantize_Meta);
   opsmith::raise_in_backward(m, "dequantize");
-  opsmith::refuse(
-      m, "dequantize", {c10::DispatchKey::QuantizedCUDA}, "It has kernels for: CPU, QuantizedCPU.");
 
   opsmith::define(
       m, "dequantize.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)", {OPSMITH_TAG(out)});
   m.impl("dequantize.out", c10::DispatchKey::CPU, &dequantize_out_CPU);
   m.impl("dequantize.out", c10::DispatchKey::QuantizedCPU, &dequantize_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("dequantize.out", c10::DispatchKey::CUDA, &dequantize_out_CUDA);
+  m.impl("dequantize.out", c10::DispatchKey::QuantizedCUDA, &dequantize_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "dequantize.out",
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("dequantize.out", c10::DispatchKey::Meta, &dequantize_out_Meta);
   m.impl("dequantize.out", c10::DispatchKey::QuantizedMeta, &dequantize_out_Meta);
   opsmith::raise_in_backward(m, "dequantize.out");
   opsmith::bump_versions(m, "dequantize.out");
-  opsmith::refuse(
-      m,
-      "dequantize.out",
-      {c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU, QuantizedCPU.",
-      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
       m, "dequantize.plain(Tensor self, float self_scale, int self_zero_point) -> Tensor", {});
   m.impl("dequantize.plain", c10::DispatchKey::CPU, &dequantize_plain_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("dequantize.plain", c10::DispatchKey::CUDA, &dequantize_plain_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "dequantize.plain",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("dequantize.plain", c10::DispatchKey::Meta, &dequantize_plain_Meta);
   opsmith::raise_in_backward(m, "dequantize.plain");
   opsmith::refuse(
       m,
       "dequantize.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "dequantize.plain_out(Tensor self, float self_scale, int self_zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(out)});
   m.impl("dequantize.plain_out", c10::DispatchKey::CPU, &dequantize_plain_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("dequantize.plain_out", c10::DispatchKey::CUDA, &dequantize_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "dequantize.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("dequantize.plain_out", c10::DispatchKey::Meta, &dequantize_plain_out_Meta);
   opsmith::raise_in_backward(m, "dequantize.plain_out");
   opsmith::bump_versions(m, "dequantize.plain_out");
@@ -618,7 +802,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "dequantize.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -626,13 +810,22 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "dequantize.tensor_qparams(Tensor self, Tensor self_scale, Tensor self_zero_point) -> Tensor",
       {});
   m.impl("dequantize.tensor_qparams", c10::DispatchKey::CPU, &dequantize_tensor_qparams_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("dequantize.tensor_qparams", c10::DispatchKey::CUDA, &dequantize_tensor_qparams_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "dequantize.tensor_qparams",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("dequantize.tensor_qparams", c10::DispatchKey::Meta, &dequantize_tensor_qparams_Meta);
   opsmith::raise_in_backward(m, "dequantize.tensor_qparams");
   opsmith::refuse(
       m,
       "dequantize.tensor_qparams",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
@@ -640,6 +833,16 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       {OPSMITH_TAG(out)});
   m.impl(
       "dequantize.tensor_qparams_out", c10::DispatchKey::CPU, &dequantize_tensor_qparams_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl(
+      "dequantize.tensor_qparams_out", c10::DispatchKey::CUDA, &dequantize_tensor_qparams_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "dequantize.tensor_qparams_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl(
       "dequantize.tensor_qparams_out", c10::DispatchKey::Meta, &dequantize_tensor_qparams_out_Meta);
   opsmith::raise_in_backward(m, "dequantize.tensor_qparams_out");
@@ -648,7 +851,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "dequantize.tensor_qparams_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -656,19 +859,37 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "dequantize.per_channel(Tensor self, Tensor self_scales, Tensor self_zero_points, int axis) -> Tensor",
       {});
   m.impl("dequantize.per_channel", c10::DispatchKey::CPU, &dequantize_per_channel_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("dequantize.per_channel", c10::DispatchKey::CUDA, &dequantize_per_channel_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "dequantize.per_channel",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("dequantize.per_channel", c10::DispatchKey::Meta, &dequantize_per_channel_Meta);
   opsmith::raise_in_backward(m, "dequantize.per_channel");
   opsmith::refuse(
       m,
       "dequantize.per_channel",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "dequantize.per_channel_out(Tensor self, Tensor self_scales, Tensor self_zero_points, int axis, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(out)});
   m.impl("dequantize.per_channel_out", c10::DispatchKey::CPU, &dequantize_per_channel_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("dequantize.per_channel_out", c10::DispatchKey::CUDA, &dequantize_per_channel_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "dequantize.per_channel_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("dequantize.per_channel_out", c10::DispatchKey::Meta, &dequantize_per_channel_out_Meta);
   opsmith::raise_in_backward(m, "dequantize.per_channel_out");
   opsmith::bump_versions(m, "dequantize.per_channel_out");
@@ -676,7 +897,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "dequantize.per_channel_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

@@ -162,6 +162,23 @@ at::Tensor embedding_CPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor embedding_CUDA(
+    const at::Tensor& weight,
+    const at::Tensor& indices,
+    int64_t bits,
+    std::optional<c10::SymInt> embedding_dim) {
+  opsmith::Call call("qops::embedding", "weight", weight, "indices", indices);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::embedding(weight, indices, bits, embedding_dim);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::embedding_cuda(
+      weight, indices, bits, opsmith::concrete(embedding_dim), output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor embedding_Meta(
     const at::Tensor& weight,
     const at::Tensor& indices,
@@ -190,6 +207,26 @@ at::Tensor embedding_out_CPU(
   return out;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor embedding_out_CUDA(
+    const at::Tensor& weight,
+    const at::Tensor& indices,
+    int64_t bits,
+    std::optional<c10::SymInt> embedding_dim,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::embedding.out", "weight", weight, "indices", indices, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::embedding(weight, indices, bits, embedding_dim);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::embedding_cuda(
+      weight, indices, bits, opsmith::concrete(embedding_dim), output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor embedding_out_Meta(
     const at::Tensor& weight,
     const at::Tensor& indices,
@@ -213,19 +250,34 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "embedding(Tensor weight, Tensor indices, *, int bits=8, SymInt? embedding_dim=None) -> Tensor",
       {});
   m.impl("embedding", c10::DispatchKey::CPU, &embedding_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("embedding", c10::DispatchKey::CUDA, &embedding_CUDA);
+#else
+  opsmith::refuse(
+      m, "embedding", {c10::DispatchKey::CUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("embedding", c10::DispatchKey::Meta, &embedding_Meta);
   opsmith::raise_in_backward(m, "embedding");
   opsmith::refuse(
       m,
       "embedding",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "embedding.out(Tensor weight, Tensor indices, *, int bits=8, SymInt? embedding_dim=None, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(out)});
   m.impl("embedding.out", c10::DispatchKey::CPU, &embedding_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("embedding.out", c10::DispatchKey::CUDA, &embedding_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "embedding.out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("embedding.out", c10::DispatchKey::Meta, &embedding_out_Meta);
   opsmith::raise_in_backward(m, "embedding.out");
   opsmith::bump_versions(m, "embedding.out");
@@ -233,7 +285,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "embedding.out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

@@ -365,6 +365,55 @@ at::Tensor embedding_bag_CPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor embedding_bag_CUDA(
+    const at::Tensor& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets,
+    std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights,
+    bool include_last_offset,
+    std::optional<int64_t> padding_idx,
+    int64_t bits,
+    std::optional<c10::SymInt> embedding_dim) {
+  opsmith::Call call(
+      "qops::embedding_bag",
+      "weight",
+      weight,
+      "indices",
+      indices,
+      "offsets",
+      offsets,
+      "per_sample_weights",
+      per_sample_weights);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::embedding_bag(
+      weight,
+      indices,
+      offsets,
+      mode,
+      per_sample_weights,
+      include_last_offset,
+      padding_idx,
+      bits,
+      embedding_dim);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::embedding_bag_cuda(
+      weight,
+      indices,
+      offsets,
+      mode,
+      per_sample_weights,
+      include_last_offset,
+      padding_idx,
+      bits,
+      opsmith::concrete(embedding_dim),
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor embedding_bag_Meta(
     const at::Tensor& weight,
     const at::Tensor& indices,
@@ -449,6 +498,60 @@ at::Tensor embedding_bag_out_CPU(
   output.finish();
   return out;
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor embedding_bag_out_CUDA(
+    const at::Tensor& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets,
+    std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights,
+    bool include_last_offset,
+    std::optional<int64_t> padding_idx,
+    int64_t bits,
+    std::optional<c10::SymInt> embedding_dim,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::embedding_bag.out",
+      "weight",
+      weight,
+      "indices",
+      indices,
+      "offsets",
+      offsets,
+      "per_sample_weights",
+      per_sample_weights,
+      "out",
+      out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::embedding_bag(
+      weight,
+      indices,
+      offsets,
+      mode,
+      per_sample_weights,
+      include_last_offset,
+      padding_idx,
+      bits,
+      embedding_dim);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::embedding_bag_cuda(
+      weight,
+      indices,
+      offsets,
+      mode,
+      per_sample_weights,
+      include_last_offset,
+      padding_idx,
+      bits,
+      opsmith::concrete(embedding_dim),
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor embedding_bag_out_Meta(
     const at::Tensor& weight,
@@ -538,19 +641,37 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "embedding_bag(Tensor weight, Tensor indices, Tensor? offsets=None, str mode=\"sum\", Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None, *, int bits=8, SymInt? embedding_dim=None) -> Tensor",
       {});
   m.impl("embedding_bag", c10::DispatchKey::CPU, &embedding_bag_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("embedding_bag", c10::DispatchKey::CUDA, &embedding_bag_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "embedding_bag",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("embedding_bag", c10::DispatchKey::Meta, &embedding_bag_Meta);
   opsmith::raise_in_backward(m, "embedding_bag");
   opsmith::refuse(
       m,
       "embedding_bag",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "embedding_bag.out(Tensor weight, Tensor indices, Tensor? offsets=None, str mode=\"sum\", Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None, *, int bits=8, SymInt? embedding_dim=None, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(out)});
   m.impl("embedding_bag.out", c10::DispatchKey::CPU, &embedding_bag_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("embedding_bag.out", c10::DispatchKey::CUDA, &embedding_bag_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "embedding_bag.out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("embedding_bag.out", c10::DispatchKey::Meta, &embedding_bag_out_Meta);
   opsmith::raise_in_backward(m, "embedding_bag.out");
   opsmith::bump_versions(m, "embedding_bag.out");
@@ -558,7 +679,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "embedding_bag.out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(

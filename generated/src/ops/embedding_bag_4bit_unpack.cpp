@@ -123,6 +123,20 @@ at::Tensor embedding_bag_4bit_unpack_CPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor embedding_bag_4bit_unpack_CUDA(
+    const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim) {
+  opsmith::Call call("qops::embedding_bag_4bit_unpack", "weight", weight);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::embedding_bag_4bit_unpack(weight, embedding_dim);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::embedding_bag_4bit_unpack_cuda(
+      weight, opsmith::concrete(embedding_dim), output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor embedding_bag_4bit_unpack_Meta(
     const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim) {
   opsmith::Call call("qops::embedding_bag_4bit_unpack", "weight", weight);
@@ -138,13 +152,22 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::define(
       m, "embedding_bag_4bit_unpack(Tensor weight, SymInt? embedding_dim=None) -> Tensor", {});
   m.impl("embedding_bag_4bit_unpack", c10::DispatchKey::CPU, &embedding_bag_4bit_unpack_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("embedding_bag_4bit_unpack", c10::DispatchKey::CUDA, &embedding_bag_4bit_unpack_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "embedding_bag_4bit_unpack",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("embedding_bag_4bit_unpack", c10::DispatchKey::Meta, &embedding_bag_4bit_unpack_Meta);
   opsmith::raise_in_backward(m, "embedding_bag_4bit_unpack");
   opsmith::refuse(
       m,
       "embedding_bag_4bit_unpack",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::keep_registered(m);
 }

@@ -80,6 +80,18 @@ at::Tensor embedding_bag_byte_prepack_CPU(const at::Tensor& weight) {
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor embedding_bag_byte_prepack_CUDA(const at::Tensor& weight) {
+  opsmith::Call call("qops::embedding_bag_byte_prepack", "weight", weight);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::embedding_bag_byte_prepack(weight);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::embedding_bag_byte_prepack_cuda(weight, output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor embedding_bag_byte_prepack_Meta(const at::Tensor& weight) {
   opsmith::Call call("qops::embedding_bag_byte_prepack", "weight", weight);
   call.check_same_device();
@@ -93,13 +105,22 @@ at::Tensor embedding_bag_byte_prepack_Meta(const at::Tensor& weight) {
 TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::define(m, "embedding_bag_byte_prepack(Tensor weight) -> Tensor", {});
   m.impl("embedding_bag_byte_prepack", c10::DispatchKey::CPU, &embedding_bag_byte_prepack_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("embedding_bag_byte_prepack", c10::DispatchKey::CUDA, &embedding_bag_byte_prepack_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "embedding_bag_byte_prepack",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("embedding_bag_byte_prepack", c10::DispatchKey::Meta, &embedding_bag_byte_prepack_Meta);
   opsmith::raise_in_backward(m, "embedding_bag_byte_prepack");
   opsmith::refuse(
       m,
       "embedding_bag_byte_prepack",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::keep_registered(m);
 }

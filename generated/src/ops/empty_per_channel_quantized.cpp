@@ -220,6 +220,7 @@ at::Tensor empty_per_channel_quantized_CPU(
     std::optional<at::MemoryFormat> memory_format) {
   opsmith::Call call(
       "qops::empty_per_channel_quantized", "scales", scales, "zero_points", zero_points);
+  call.guard_device(device);
   const auto out_spec = meta::empty_per_channel_quantized(
       size, scales, zero_points, axis, dtype, layout, device, pin_memory, memory_format);
   opsmith::Output output(call, out_spec, opsmith::PerChannel{scales, zero_points, axis});
@@ -267,6 +268,11 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "empty_per_channel_quantized",
       c10::DispatchKey::QuantizedCPU,
       &empty_per_channel_quantized_CPU);
+  m.impl("empty_per_channel_quantized", c10::DispatchKey::CUDA, &empty_per_channel_quantized_CPU);
+  m.impl(
+      "empty_per_channel_quantized",
+      c10::DispatchKey::QuantizedCUDA,
+      &empty_per_channel_quantized_CPU);
   m.impl("empty_per_channel_quantized", c10::DispatchKey::Meta, &empty_per_channel_quantized_Meta);
   m.impl(
       "empty_per_channel_quantized",
@@ -274,11 +280,6 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       &empty_per_channel_quantized_Meta);
   opsmith::raise_in_backward(m, "empty_per_channel_quantized");
   opsmith::select_backend(m, "empty_per_channel_quantized");
-  opsmith::refuse(
-      m,
-      "empty_per_channel_quantized",
-      {c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU, QuantizedCPU.");
 
   opsmith::keep_registered(m);
 }

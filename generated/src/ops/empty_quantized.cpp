@@ -130,6 +130,7 @@ at::Tensor empty_quantized_CPU(
     std::optional<bool> pin_memory,
     std::optional<at::MemoryFormat> memory_format) {
   opsmith::Call call("qops::empty_quantized");
+  call.guard_device(device);
   const auto out_spec = meta::empty_quantized(
       size, scale, zero_point, dtype, layout, device, pin_memory, memory_format);
   opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
@@ -173,14 +174,11 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       {});
   m.impl("empty_quantized", c10::DispatchKey::CPU, &empty_quantized_CPU);
   m.impl("empty_quantized", c10::DispatchKey::QuantizedCPU, &empty_quantized_CPU);
+  m.impl("empty_quantized", c10::DispatchKey::CUDA, &empty_quantized_CPU);
+  m.impl("empty_quantized", c10::DispatchKey::QuantizedCUDA, &empty_quantized_CPU);
   m.impl("empty_quantized", c10::DispatchKey::Meta, &empty_quantized_Meta);
   m.impl("empty_quantized", c10::DispatchKey::QuantizedMeta, &empty_quantized_Meta);
   opsmith::select_backend(m, "empty_quantized");
-  opsmith::refuse(
-      m,
-      "empty_quantized",
-      {c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU, QuantizedCPU.");
 
   opsmith::keep_registered(m);
 }

@@ -29,6 +29,19 @@ void native::gelu_pointwise_cpu(
       "QOPS_ISA", {{self, self_scale, self_zero_point}}, {}, {out, scale, zero_point});
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+void native::gelu_pointwise_cuda(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::pointwise::run_on_cuda<formulas::gelu_formula>(
+      {{self, self_scale, self_zero_point}}, {}, {out, scale, zero_point});
+}
+#endif
+
 at::Tensor ops::gelu(const at::Tensor& self, double scale, int64_t zero_point) {
   static const auto op = opsmith::find<decltype(ops::gelu)>("qops::gelu", "");
   return op.call(self, scale, zero_point);
@@ -84,6 +97,26 @@ at::Tensor gelu_QuantizedCPU(const at::Tensor& self, double scale, int64_t zero_
   return output.finish();
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor gelu_QuantizedCUDA(const at::Tensor& self, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::gelu", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::gelu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::gelu_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor gelu_Meta(const at::Tensor& self, double scale, int64_t zero_point) {
   opsmith::Call call("qops::gelu", "self", self);
   call.check_same_device();
@@ -115,6 +148,32 @@ at::Tensor gelu_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor gelu_out_QuantizedCUDA(
+    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out) {
+  opsmith::Call call("qops::gelu.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::gelu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::gelu_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor gelu_out_Meta(
     const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out) {
@@ -153,6 +212,31 @@ at::Tensor gelu__QuantizedCPU(const at::Tensor& self, double scale, int64_t zero
   return self;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor gelu__QuantizedCUDA(const at::Tensor& self, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::gelu_", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::gelu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"self", self, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::gelu_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return self;
+}
+#endif
+
 at::Tensor gelu__Meta(const at::Tensor& self, double scale, int64_t zero_point) {
   opsmith::Call call("qops::gelu_", "self", self);
   call.check_same_device();
@@ -183,6 +267,26 @@ at::Tensor gelu_plain_CPU(
       self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor gelu_plain_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::gelu.plain", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::gelu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::gelu_pointwise_cuda(
+      self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor gelu_plain_Meta(
     const at::Tensor& self,
@@ -221,6 +325,32 @@ at::Tensor gelu_plain_out_CPU(
   return out;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor gelu_plain_out_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::gelu.plain_out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::gelu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::gelu_pointwise_cuda(
+      self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor gelu_plain_out_Meta(
     const at::Tensor& self,
     double self_scale,
@@ -248,20 +378,38 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::define(
       m, "gelu(Tensor self, float scale, int zero_point) -> Tensor", {OPSMITH_TAG(pointwise)});
   m.impl("gelu", c10::DispatchKey::QuantizedCPU, &gelu_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("gelu", c10::DispatchKey::QuantizedCUDA, &gelu_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "gelu",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("gelu", c10::DispatchKey::Meta, &gelu_Meta);
   m.impl("gelu", c10::DispatchKey::QuantizedMeta, &gelu_Meta);
   opsmith::raise_in_backward(m, "gelu");
   opsmith::refuse(
       m,
       "gelu",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as gelu.plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as gelu.plain takes them.");
 
   opsmith::define(
       m,
       "gelu.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("gelu.out", c10::DispatchKey::QuantizedCPU, &gelu_out_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("gelu.out", c10::DispatchKey::QuantizedCUDA, &gelu_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "gelu.out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("gelu.out", c10::DispatchKey::Meta, &gelu_out_Meta);
   m.impl("gelu.out", c10::DispatchKey::QuantizedMeta, &gelu_out_Meta);
   opsmith::raise_in_backward(m, "gelu.out");
@@ -269,8 +417,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "gelu.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as gelu.plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as gelu.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -278,6 +426,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "gelu_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("gelu_", c10::DispatchKey::QuantizedCPU, &gelu__QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("gelu_", c10::DispatchKey::QuantizedCUDA, &gelu__QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "gelu_",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("gelu_", c10::DispatchKey::Meta, &gelu__Meta);
   m.impl("gelu_", c10::DispatchKey::QuantizedMeta, &gelu__Meta);
   opsmith::raise_in_backward(m, "gelu_");
@@ -285,27 +442,42 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "gelu_",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "gelu.plain(Tensor self, float self_scale, int self_zero_point, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("gelu.plain", c10::DispatchKey::CPU, &gelu_plain_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("gelu.plain", c10::DispatchKey::CUDA, &gelu_plain_CUDA);
+#else
+  opsmith::refuse(
+      m, "gelu.plain", {c10::DispatchKey::CUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("gelu.plain", c10::DispatchKey::Meta, &gelu_plain_Meta);
   opsmith::raise_in_backward(m, "gelu.plain");
   opsmith::refuse(
       m,
       "gelu.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "gelu.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("gelu.plain_out", c10::DispatchKey::CPU, &gelu_plain_out_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("gelu.plain_out", c10::DispatchKey::CUDA, &gelu_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "gelu.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("gelu.plain_out", c10::DispatchKey::Meta, &gelu_plain_out_Meta);
   opsmith::raise_in_backward(m, "gelu.plain_out");
   opsmith::bump_versions(m, "gelu.plain_out");
@@ -313,7 +485,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "gelu.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

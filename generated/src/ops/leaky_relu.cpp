@@ -34,6 +34,22 @@ void native::leaky_relu_pointwise_cpu(
       {out, scale, zero_point});
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+void native::leaky_relu_pointwise_cuda(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double negative_slope,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::pointwise::run_on_cuda<formulas::leaky_relu_formula>(
+      {{self, self_scale, self_zero_point}},
+      {opsmith::pointwise::real(negative_slope)},
+      {out, scale, zero_point});
+}
+#endif
+
 at::Tensor ops::leaky_relu(
     const at::Tensor& self, double negative_slope, double scale, int64_t zero_point) {
   static const auto op = opsmith::find<decltype(ops::leaky_relu)>("qops::leaky_relu", "");
@@ -101,6 +117,28 @@ at::Tensor leaky_relu_QuantizedCPU(
   return output.finish();
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor leaky_relu_QuantizedCUDA(
+    const at::Tensor& self, double negative_slope, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::leaky_relu", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::leaky_relu(self, negative_slope, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::leaky_relu_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      negative_slope,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor leaky_relu_Meta(
     const at::Tensor& self, double negative_slope, double scale, int64_t zero_point) {
   opsmith::Call call("qops::leaky_relu", "self", self);
@@ -138,6 +176,37 @@ at::Tensor leaky_relu_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor leaky_relu_out_QuantizedCUDA(
+    const at::Tensor& self,
+    double negative_slope,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::leaky_relu.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::leaky_relu(self, negative_slope, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::leaky_relu_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      negative_slope,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor leaky_relu_out_Meta(
     const at::Tensor& self,
@@ -182,6 +251,33 @@ at::Tensor leaky_relu__QuantizedCPU(
   return self;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor leaky_relu__QuantizedCUDA(
+    const at::Tensor& self, double negative_slope, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::leaky_relu_", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::leaky_relu(self, negative_slope, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"self", self, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::leaky_relu_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      negative_slope,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return self;
+}
+#endif
+
 at::Tensor leaky_relu__Meta(
     const at::Tensor& self, double negative_slope, double scale, int64_t zero_point) {
   opsmith::Call call("qops::leaky_relu_", "self", self);
@@ -214,6 +310,27 @@ at::Tensor leaky_relu_plain_CPU(
       self, self_scale, self_zero_point, negative_slope, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor leaky_relu_plain_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double negative_slope,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::leaky_relu.plain", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::leaky_relu(self, negative_slope, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::leaky_relu_pointwise_cuda(
+      self, self_scale, self_zero_point, negative_slope, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor leaky_relu_plain_Meta(
     const at::Tensor& self,
@@ -254,6 +371,33 @@ at::Tensor leaky_relu_plain_out_CPU(
   return out;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor leaky_relu_plain_out_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double negative_slope,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::leaky_relu.plain_out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::leaky_relu(self, negative_slope, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::leaky_relu_pointwise_cuda(
+      self, self_scale, self_zero_point, negative_slope, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor leaky_relu_plain_out_Meta(
     const at::Tensor& self,
     double self_scale,
@@ -284,20 +428,38 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "leaky_relu(Tensor self, float negative_slope, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("leaky_relu", c10::DispatchKey::QuantizedCPU, &leaky_relu_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("leaky_relu", c10::DispatchKey::QuantizedCUDA, &leaky_relu_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "leaky_relu",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("leaky_relu", c10::DispatchKey::Meta, &leaky_relu_Meta);
   m.impl("leaky_relu", c10::DispatchKey::QuantizedMeta, &leaky_relu_Meta);
   opsmith::raise_in_backward(m, "leaky_relu");
   opsmith::refuse(
       m,
       "leaky_relu",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as leaky_relu.plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as leaky_relu.plain takes them.");
 
   opsmith::define(
       m,
       "leaky_relu.out(Tensor self, float negative_slope, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("leaky_relu.out", c10::DispatchKey::QuantizedCPU, &leaky_relu_out_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("leaky_relu.out", c10::DispatchKey::QuantizedCUDA, &leaky_relu_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "leaky_relu.out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("leaky_relu.out", c10::DispatchKey::Meta, &leaky_relu_out_Meta);
   m.impl("leaky_relu.out", c10::DispatchKey::QuantizedMeta, &leaky_relu_out_Meta);
   opsmith::raise_in_backward(m, "leaky_relu.out");
@@ -305,8 +467,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "leaky_relu.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as leaky_relu.plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as leaky_relu.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -314,6 +476,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "leaky_relu_(Tensor(a!) self, float negative_slope, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("leaky_relu_", c10::DispatchKey::QuantizedCPU, &leaky_relu__QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("leaky_relu_", c10::DispatchKey::QuantizedCUDA, &leaky_relu__QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "leaky_relu_",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("leaky_relu_", c10::DispatchKey::Meta, &leaky_relu__Meta);
   m.impl("leaky_relu_", c10::DispatchKey::QuantizedMeta, &leaky_relu__Meta);
   opsmith::raise_in_backward(m, "leaky_relu_");
@@ -321,27 +492,45 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "leaky_relu_",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "leaky_relu.plain(Tensor self, float self_scale, int self_zero_point, float negative_slope, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("leaky_relu.plain", c10::DispatchKey::CPU, &leaky_relu_plain_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("leaky_relu.plain", c10::DispatchKey::CUDA, &leaky_relu_plain_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "leaky_relu.plain",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("leaky_relu.plain", c10::DispatchKey::Meta, &leaky_relu_plain_Meta);
   opsmith::raise_in_backward(m, "leaky_relu.plain");
   opsmith::refuse(
       m,
       "leaky_relu.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "leaky_relu.plain_out(Tensor self, float self_scale, int self_zero_point, float negative_slope, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("leaky_relu.plain_out", c10::DispatchKey::CPU, &leaky_relu_plain_out_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("leaky_relu.plain_out", c10::DispatchKey::CUDA, &leaky_relu_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "leaky_relu.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("leaky_relu.plain_out", c10::DispatchKey::Meta, &leaky_relu_plain_out_Meta);
   opsmith::raise_in_backward(m, "leaky_relu.plain_out");
   opsmith::bump_versions(m, "leaky_relu.plain_out");
@@ -349,7 +538,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "leaky_relu.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

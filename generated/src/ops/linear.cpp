@@ -308,7 +308,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
+      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
       "It has kernels for: QuantizedCPU. For plain integer tensors, follow `input` with `input_scale` and `input_zero_point`, as linear.plain takes them.");
 
   opsmith::define(
@@ -323,7 +323,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
+      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
       "It has kernels for: QuantizedCPU. For plain integer tensors, follow `input` with `input_scale` and `input_zero_point`, as linear.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
@@ -337,7 +337,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear.plain",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.");
 
   opsmith::define(
@@ -351,7 +351,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear.plain_out",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.",
       opsmith::QuantizedOut::kFollowsInputs);
 

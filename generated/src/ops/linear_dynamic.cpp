@@ -185,7 +185,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear_dynamic",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.");
 
   opsmith::define(
@@ -199,7 +199,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear_dynamic.out",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.",
       opsmith::QuantizedOut::kFollowsInputs);
 

@@ -270,7 +270,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear_prepack",
-      {c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU, QuantizedCPU.");
 
   opsmith::define(
@@ -283,7 +283,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear_prepack.plain",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.");
 
   opsmith::keep_registered(m);

@@ -311,7 +311,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear_relu",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
+      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
       "It has kernels for: QuantizedCPU. For plain integer tensors, follow `input` with `input_scale` and `input_zero_point`, as linear_relu.plain takes them.");
 
   opsmith::define(
@@ -326,7 +326,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear_relu.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
+      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
       "It has kernels for: QuantizedCPU. For plain integer tensors, follow `input` with `input_scale` and `input_zero_point`, as linear_relu.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
@@ -340,7 +340,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear_relu.plain",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.");
 
   opsmith::define(
@@ -354,7 +354,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear_relu.plain_out",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.",
       opsmith::QuantizedOut::kFollowsInputs);
 

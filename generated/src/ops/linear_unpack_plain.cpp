@@ -147,7 +147,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "linear_unpack_plain",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.");
 
   opsmith::keep_registered(m);

@@ -246,6 +246,25 @@ at::Tensor max_pool1d_QuantizedCPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor max_pool1d_CUDA(
+    const at::Tensor& self,
+    at::IntArrayRef kernel_size,
+    at::IntArrayRef stride,
+    at::IntArrayRef padding,
+    at::IntArrayRef dilation,
+    bool ceil_mode) {
+  opsmith::Call call("qops::max_pool1d", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::max_pool1d(self, kernel_size, stride, padding, dilation, ceil_mode);
+  opsmith::Output output(call, out_spec, opsmith::Like{self});
+  native::max_pool_cuda(
+      self, kernel_size, stride, padding, dilation, ceil_mode, output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor max_pool1d_Meta(
     const at::Tensor& self,
     at::IntArrayRef kernel_size,
@@ -294,6 +313,27 @@ at::Tensor max_pool1d_out_QuantizedCPU(
   return out;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor max_pool1d_out_CUDA(
+    const at::Tensor& self,
+    at::IntArrayRef kernel_size,
+    at::IntArrayRef stride,
+    at::IntArrayRef padding,
+    at::IntArrayRef dilation,
+    bool ceil_mode,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::max_pool1d.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::max_pool1d(self, kernel_size, stride, padding, dilation, ceil_mode);
+  opsmith::Output output(call, out_spec, opsmith::Like{self}, {"out", out, opsmith::Write::kOut});
+  native::max_pool_cuda(
+      self, kernel_size, stride, padding, dilation, ceil_mode, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor max_pool1d_out_Meta(
     const at::Tensor& self,
     at::IntArrayRef kernel_size,
@@ -319,11 +359,19 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       {});
   m.impl("max_pool1d", c10::DispatchKey::CPU, &max_pool1d_CPU);
   m.impl("max_pool1d", c10::DispatchKey::QuantizedCPU, &max_pool1d_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("max_pool1d", c10::DispatchKey::CUDA, &max_pool1d_CUDA);
+  m.impl("max_pool1d", c10::DispatchKey::QuantizedCUDA, &max_pool1d_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "max_pool1d",
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("max_pool1d", c10::DispatchKey::Meta, &max_pool1d_Meta);
   m.impl("max_pool1d", c10::DispatchKey::QuantizedMeta, &max_pool1d_Meta);
   opsmith::raise_in_backward(m, "max_pool1d");
-  opsmith::refuse(
-      m, "max_pool1d", {c10::DispatchKey::QuantizedCUDA}, "It has kernels for: CPU, QuantizedCPU.");
 
   opsmith::define(
       m,
@@ -331,16 +379,20 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       {OPSMITH_TAG(out)});
   m.impl("max_pool1d.out", c10::DispatchKey::CPU, &max_pool1d_out_CPU);
   m.impl("max_pool1d.out", c10::DispatchKey::QuantizedCPU, &max_pool1d_out_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("max_pool1d.out", c10::DispatchKey::CUDA, &max_pool1d_out_CUDA);
+  m.impl("max_pool1d.out", c10::DispatchKey::QuantizedCUDA, &max_pool1d_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "max_pool1d.out",
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("max_pool1d.out", c10::DispatchKey::Meta, &max_pool1d_out_Meta);
   m.impl("max_pool1d.out", c10::DispatchKey::QuantizedMeta, &max_pool1d_out_Meta);
   opsmith::raise_in_backward(m, "max_pool1d.out");
   opsmith::bump_versions(m, "max_pool1d.out");
-  opsmith::refuse(
-      m,
-      "max_pool1d.out",
-      {c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU, QuantizedCPU.",
-      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);
 }

@@ -286,6 +286,45 @@ at::Tensor max_pool2d_QuantizedCPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor max_pool2d_CUDA(
+    const at::Tensor& self,
+    at::IntArrayRef kernel_size,
+    at::IntArrayRef stride,
+    at::IntArrayRef padding,
+    at::IntArrayRef dilation,
+    bool ceil_mode) {
+  opsmith::Call call("qops::max_pool2d", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto kernel_size_items = opsmith::full_length(
+      call, "kernel_size", kernel_size, 2, opsmith::Empty::kRefused);
+  const auto stride_items = opsmith::full_length(
+      call, "stride", stride, 2, opsmith::Empty::kAllowed);
+  const auto padding_items = opsmith::full_length(
+      call, "padding", padding, 2, opsmith::Empty::kRefused);
+  const auto dilation_items = opsmith::full_length(
+      call, "dilation", dilation, 2, opsmith::Empty::kRefused);
+  const auto out_spec = meta::max_pool2d(
+      self,
+      opsmith::view(kernel_size_items),
+      opsmith::view(stride_items),
+      opsmith::view(padding_items),
+      opsmith::view(dilation_items),
+      ceil_mode);
+  opsmith::Output output(call, out_spec, opsmith::Like{self});
+  native::max_pool_cuda(
+      self,
+      opsmith::view(kernel_size_items),
+      opsmith::view(stride_items),
+      opsmith::view(padding_items),
+      opsmith::view(dilation_items),
+      ceil_mode,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor max_pool2d_Meta(
     const at::Tensor& self,
     at::IntArrayRef kernel_size,
@@ -388,6 +427,47 @@ at::Tensor max_pool2d_out_QuantizedCPU(
   return out;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor max_pool2d_out_CUDA(
+    const at::Tensor& self,
+    at::IntArrayRef kernel_size,
+    at::IntArrayRef stride,
+    at::IntArrayRef padding,
+    at::IntArrayRef dilation,
+    bool ceil_mode,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::max_pool2d.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto kernel_size_items = opsmith::full_length(
+      call, "kernel_size", kernel_size, 2, opsmith::Empty::kRefused);
+  const auto stride_items = opsmith::full_length(
+      call, "stride", stride, 2, opsmith::Empty::kAllowed);
+  const auto padding_items = opsmith::full_length(
+      call, "padding", padding, 2, opsmith::Empty::kRefused);
+  const auto dilation_items = opsmith::full_length(
+      call, "dilation", dilation, 2, opsmith::Empty::kRefused);
+  const auto out_spec = meta::max_pool2d(
+      self,
+      opsmith::view(kernel_size_items),
+      opsmith::view(stride_items),
+      opsmith::view(padding_items),
+      opsmith::view(dilation_items),
+      ceil_mode);
+  opsmith::Output output(call, out_spec, opsmith::Like{self}, {"out", out, opsmith::Write::kOut});
+  native::max_pool_cuda(
+      self,
+      opsmith::view(kernel_size_items),
+      opsmith::view(stride_items),
+      opsmith::view(padding_items),
+      opsmith::view(dilation_items),
+      ceil_mode,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor max_pool2d_out_Meta(
     const at::Tensor& self,
     at::IntArrayRef kernel_size,
@@ -427,11 +507,19 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       {});
   m.impl("max_pool2d", c10::DispatchKey::CPU, &max_pool2d_CPU);
   m.impl("max_pool2d", c10::DispatchKey::QuantizedCPU, &max_pool2d_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("max_pool2d", c10::DispatchKey::CUDA, &max_pool2d_CUDA);
+  m.impl("max_pool2d", c10::DispatchKey::QuantizedCUDA, &max_pool2d_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "max_pool2d",
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("max_pool2d", c10::DispatchKey::Meta, &max_pool2d_Meta);
   m.impl("max_pool2d", c10::DispatchKey::QuantizedMeta, &max_pool2d_Meta);
   opsmith::raise_in_backward(m, "max_pool2d");
-  opsmith::refuse(
-      m, "max_pool2d", {c10::DispatchKey::QuantizedCUDA}, "It has kernels for: CPU, QuantizedCPU.");
 
   opsmith::define(
       m,
@@ -439,16 +527,20 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       {OPSMITH_TAG(out)});
   m.impl("max_pool2d.out", c10::DispatchKey::CPU, &max_pool2d_out_CPU);
   m.impl("max_pool2d.out", c10::DispatchKey::QuantizedCPU, &max_pool2d_out_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("max_pool2d.out", c10::DispatchKey::CUDA, &max_pool2d_out_CUDA);
+  m.impl("max_pool2d.out", c10::DispatchKey::QuantizedCUDA, &max_pool2d_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "max_pool2d.out",
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("max_pool2d.out", c10::DispatchKey::Meta, &max_pool2d_out_Meta);
   m.impl("max_pool2d.out", c10::DispatchKey::QuantizedMeta, &max_pool2d_out_Meta);
   opsmith::raise_in_backward(m, "max_pool2d.out");
   opsmith::bump_versions(m, "max_pool2d.out");
-  opsmith::refuse(
-      m,
-      "max_pool2d.out",
-      {c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU, QuantizedCPU.",
-      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);
 }

@@ -295,6 +295,47 @@ std::tuple<at::Tensor, at::Tensor> max_pool2d_with_indices_QuantizedCPU(
   return {output_output.finish(), indices_output.finish()};
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+std::tuple<at::Tensor, at::Tensor> max_pool2d_with_indices_CUDA(
+    const at::Tensor& self,
+    at::IntArrayRef kernel_size,
+    at::IntArrayRef stride,
+    at::IntArrayRef padding,
+    at::IntArrayRef dilation,
+    bool ceil_mode) {
+  opsmith::Call call("qops::max_pool2d_with_indices", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto kernel_size_items = opsmith::full_length(
+      call, "kernel_size", kernel_size, 2, opsmith::Empty::kRefused);
+  const auto stride_items = opsmith::full_length(
+      call, "stride", stride, 2, opsmith::Empty::kAllowed);
+  const auto padding_items = opsmith::full_length(
+      call, "padding", padding, 2, opsmith::Empty::kRefused);
+  const auto dilation_items = opsmith::full_length(
+      call, "dilation", dilation, 2, opsmith::Empty::kRefused);
+  const auto [output_spec, indices_spec] = meta::max_pool2d_with_indices(
+      self,
+      opsmith::view(kernel_size_items),
+      opsmith::view(stride_items),
+      opsmith::view(padding_items),
+      opsmith::view(dilation_items),
+      ceil_mode);
+  opsmith::Output output_output(call, output_spec, opsmith::Like{self});
+  opsmith::Output indices_output(call, indices_spec, opsmith::Like{self});
+  native::max_pool_with_indices_cuda(
+      self,
+      opsmith::view(kernel_size_items),
+      opsmith::view(stride_items),
+      opsmith::view(padding_items),
+      opsmith::view(dilation_items),
+      ceil_mode,
+      output_output.for_kernel(),
+      indices_output.for_kernel());
+  return {output_output.finish(), indices_output.finish()};
+}
+#endif
+
 std::tuple<at::Tensor, at::Tensor> max_pool2d_with_indices_Meta(
     const at::Tensor& self,
     at::IntArrayRef kernel_size,
@@ -412,6 +453,54 @@ std::tuple<at::Tensor, at::Tensor> max_pool2d_with_indices_out_QuantizedCPU(
   return {out0, out1};
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+std::tuple<at::Tensor, at::Tensor> max_pool2d_with_indices_out_CUDA(
+    const at::Tensor& self,
+    at::IntArrayRef kernel_size,
+    at::IntArrayRef stride,
+    at::IntArrayRef padding,
+    at::IntArrayRef dilation,
+    bool ceil_mode,
+    const at::Tensor& out0,
+    const at::Tensor& out1) {
+  opsmith::Call call("qops::max_pool2d_with_indices.out", "self", self, "out0", out0, "out1", out1);
+  call.check_same_device();
+  call.guard_device();
+  const auto kernel_size_items = opsmith::full_length(
+      call, "kernel_size", kernel_size, 2, opsmith::Empty::kRefused);
+  const auto stride_items = opsmith::full_length(
+      call, "stride", stride, 2, opsmith::Empty::kAllowed);
+  const auto padding_items = opsmith::full_length(
+      call, "padding", padding, 2, opsmith::Empty::kRefused);
+  const auto dilation_items = opsmith::full_length(
+      call, "dilation", dilation, 2, opsmith::Empty::kRefused);
+  const auto [output_spec, indices_spec] = meta::max_pool2d_with_indices(
+      self,
+      opsmith::view(kernel_size_items),
+      opsmith::view(stride_items),
+      opsmith::view(padding_items),
+      opsmith::view(dilation_items),
+      ceil_mode);
+  opsmith::check_distinct(call, {"out0", "out1"});
+  opsmith::Output output_output(
+      call, output_spec, opsmith::Like{self}, {"out0", out0, opsmith::Write::kOut});
+  opsmith::Output indices_output(
+      call, indices_spec, opsmith::Like{self}, {"out1", out1, opsmith::Write::kOut});
+  native::max_pool_with_indices_cuda(
+      self,
+      opsmith::view(kernel_size_items),
+      opsmith::view(stride_items),
+      opsmith::view(padding_items),
+      opsmith::view(dilation_items),
+      ceil_mode,
+      output_output.for_kernel(),
+      indices_output.for_kernel());
+  output_output.finish();
+  indices_output.finish();
+  return {out0, out1};
+}
+#endif
+
 std::tuple<at::Tensor, at::Tensor> max_pool2d_with_indices_out_Meta(
     const at::Tensor& self,
     at::IntArrayRef kernel_size,
@@ -460,14 +549,19 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "max_pool2d_with_indices",
       c10::DispatchKey::QuantizedCPU,
       &max_pool2d_with_indices_QuantizedCPU);
-  m.impl("max_pool2d_with_indices", c10::DispatchKey::Meta, &max_pool2d_with_indices_Meta);
-  m.impl("max_pool2d_with_indices", c10::DispatchKey::QuantizedMeta, &max_pool2d_with_indices_Meta);
-  opsmith::raise_in_backward(m, "max_pool2d_with_indices");
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("max_pool2d_with_indices", c10::DispatchKey::CUDA, &max_pool2d_with_indices_CUDA);
+  m.impl("max_pool2d_with_indices", c10::DispatchKey::QuantizedCUDA, &max_pool2d_with_indices_CUDA);
+#else
   opsmith::refuse(
       m,
       "max_pool2d_with_indices",
-      {c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU, QuantizedCPU.");
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
+  m.impl("max_pool2d_with_indices", c10::DispatchKey::Meta, &max_pool2d_with_indices_Meta);
+  m.impl("max_pool2d_with_indices", c10::DispatchKey::QuantizedMeta, &max_pool2d_with_indices_Meta);
+  opsmith::raise_in_backward(m, "max_pool2d_with_indices");
 
   opsmith::define(
       m,
@@ -478,6 +572,19 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "max_pool2d_with_indices.out",
       c10::DispatchKey::QuantizedCPU,
       &max_pool2d_with_indices_out_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("max_pool2d_with_indices.out", c10::DispatchKey::CUDA, &max_pool2d_with_indices_out_CUDA);
+  m.impl(
+      "max_pool2d_with_indices.out",
+      c10::DispatchKey::QuantizedCUDA,
+      &max_pool2d_with_indices_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "max_pool2d_with_indices.out",
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("max_pool2d_with_indices.out", c10::DispatchKey::Meta, &max_pool2d_with_indices_out_Meta);
   m.impl(
       "max_pool2d_with_indices.out",
@@ -485,12 +592,6 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       &max_pool2d_with_indices_out_Meta);
   opsmith::raise_in_backward(m, "max_pool2d_with_indices.out");
   opsmith::bump_versions(m, "max_pool2d_with_indices.out");
-  opsmith::refuse(
-      m,
-      "max_pool2d_with_indices.out",
-      {c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU, QuantizedCPU.",
-      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);
 }

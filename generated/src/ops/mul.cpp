@@ -66,6 +66,36 @@ void native::mul_Scalar_pointwise_cpu(
       {out, scale, zero_point});
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+void native::mul_pointwise_cuda(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::pointwise::run_on_cuda<formulas::mul_formula>(
+      {{a, a_scale, a_zero_point}, {b, b_scale, b_zero_point}}, {}, {out, scale, zero_point});
+}
+#endif
+
+#if defined(OPSMITH_WITH_CUDA)
+void native::mul_Scalar_pointwise_cuda(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Scalar& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::pointwise::run_on_cuda<formulas::mul_Scalar_formula>(
+      {{a, a_scale, a_zero_point}}, {opsmith::pointwise::real(b)}, {out, scale, zero_point});
+}
+#endif
+
 at::Tensor ops::mul(const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   static const auto op = opsmith::find<decltype(ops::mul)>("qops::mul", "");
   return op.call(a, b, scale, zero_point);
@@ -183,6 +213,31 @@ at::Tensor mul_QuantizedCPU(
   return output.finish();
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul_QuantizedCUDA(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::mul", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::mul(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::mul_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor mul_Meta(const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::mul", "a", a, "b", b);
   call.check_same_device();
@@ -223,6 +278,40 @@ at::Tensor mul_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul_out_QuantizedCUDA(
+    const at::Tensor& a,
+    const at::Tensor& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::mul.out", "a", a, "b", b, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::mul(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::mul_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor mul_out_Meta(
     const at::Tensor& a,
@@ -271,6 +360,36 @@ at::Tensor mul__QuantizedCPU(
   return a;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul__QuantizedCUDA(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::mul_", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::mul(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"a", a, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::mul_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return a;
+}
+#endif
+
 at::Tensor mul__Meta(const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::mul_", "a", a, "b", b);
   call.check_same_device();
@@ -306,6 +425,30 @@ at::Tensor mul_plain_CPU(
       a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul_plain_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::mul.plain", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  opsmith::check_plain(call, "b", b, b_scale, b_zero_point);
+  const auto out_spec = meta::mul(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::mul_pointwise_cuda(
+      a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor mul_plain_Meta(
     const at::Tensor& a,
@@ -352,6 +495,36 @@ at::Tensor mul_plain_out_CPU(
   return out;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul_plain_out_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::mul.plain_out", "a", a, "b", b, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  opsmith::check_plain(call, "b", b, b_scale, b_zero_point);
+  const auto out_spec = meta::mul(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::mul_pointwise_cuda(
+      a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor mul_plain_out_Meta(
     const at::Tensor& a,
     double a_scale,
@@ -395,6 +568,28 @@ at::Tensor mul_Scalar_QuantizedCPU(
   return output.finish();
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul_Scalar_QuantizedCUDA(
+    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::mul.Scalar", "a", a);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto out_spec = meta::mul_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::mul_Scalar_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor mul_Scalar_Meta(
     const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::mul.Scalar", "a", a);
@@ -432,6 +627,37 @@ at::Tensor mul_Scalar_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul_Scalar_out_QuantizedCUDA(
+    const at::Tensor& a,
+    const at::Scalar& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::mul.Scalar_out", "a", a, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto out_spec = meta::mul_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::mul_Scalar_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor mul_Scalar_out_Meta(
     const at::Tensor& a,
@@ -476,6 +702,33 @@ at::Tensor mul__Scalar_QuantizedCPU(
   return a;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul__Scalar_QuantizedCUDA(
+    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::mul_.Scalar", "a", a);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto out_spec = meta::mul_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"a", a, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::mul_Scalar_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return a;
+}
+#endif
+
 at::Tensor mul__Scalar_Meta(
     const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::mul_.Scalar", "a", a);
@@ -508,6 +761,27 @@ at::Tensor mul_Scalar_plain_CPU(
       a, a_scale, a_zero_point, b, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul_Scalar_plain_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Scalar& b,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::mul.Scalar_plain", "a", a);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  const auto out_spec = meta::mul_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::mul_Scalar_pointwise_cuda(
+      a, a_scale, a_zero_point, b, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor mul_Scalar_plain_Meta(
     const at::Tensor& a,
@@ -548,6 +822,33 @@ at::Tensor mul_Scalar_plain_out_CPU(
   return out;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor mul_Scalar_plain_out_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Scalar& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::mul.Scalar_plain_out", "a", a, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  const auto out_spec = meta::mul_Scalar(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::mul_Scalar_pointwise_cuda(
+      a, a_scale, a_zero_point, b, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor mul_Scalar_plain_out_Meta(
     const at::Tensor& a,
     double a_scale,
@@ -578,20 +879,35 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "mul(Tensor a, Tensor b, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("mul", c10::DispatchKey::QuantizedCPU, &mul_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul", c10::DispatchKey::QuantizedCUDA, &mul_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m, "mul", {c10::DispatchKey::QuantizedCUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul", c10::DispatchKey::Meta, &mul_Meta);
   m.impl("mul", c10::DispatchKey::QuantizedMeta, &mul_Meta);
   opsmith::raise_in_backward(m, "mul");
   opsmith::refuse(
       m,
       "mul",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as mul.plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as mul.plain takes them.");
 
   opsmith::define(
       m,
       "mul.out(Tensor a, Tensor b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("mul.out", c10::DispatchKey::QuantizedCPU, &mul_out_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul.out", c10::DispatchKey::QuantizedCUDA, &mul_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "mul.out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul.out", c10::DispatchKey::Meta, &mul_out_Meta);
   m.impl("mul.out", c10::DispatchKey::QuantizedMeta, &mul_out_Meta);
   opsmith::raise_in_backward(m, "mul.out");
@@ -599,8 +915,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "mul.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as mul.plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as mul.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -608,6 +924,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "mul_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("mul_", c10::DispatchKey::QuantizedCPU, &mul__QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul_", c10::DispatchKey::QuantizedCUDA, &mul__QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "mul_",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul_", c10::DispatchKey::Meta, &mul__Meta);
   m.impl("mul_", c10::DispatchKey::QuantizedMeta, &mul__Meta);
   opsmith::raise_in_backward(m, "mul_");
@@ -615,27 +940,42 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "mul_",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "mul.plain(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int b_zero_point, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("mul.plain", c10::DispatchKey::CPU, &mul_plain_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul.plain", c10::DispatchKey::CUDA, &mul_plain_CUDA);
+#else
+  opsmith::refuse(
+      m, "mul.plain", {c10::DispatchKey::CUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul.plain", c10::DispatchKey::Meta, &mul_plain_Meta);
   opsmith::raise_in_backward(m, "mul.plain");
   opsmith::refuse(
       m,
       "mul.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "mul.plain_out(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int b_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("mul.plain_out", c10::DispatchKey::CPU, &mul_plain_out_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul.plain_out", c10::DispatchKey::CUDA, &mul_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "mul.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul.plain_out", c10::DispatchKey::Meta, &mul_plain_out_Meta);
   opsmith::raise_in_backward(m, "mul.plain_out");
   opsmith::bump_versions(m, "mul.plain_out");
@@ -643,7 +983,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "mul.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -651,20 +991,38 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "mul.Scalar(Tensor a, Scalar b, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("mul.Scalar", c10::DispatchKey::QuantizedCPU, &mul_Scalar_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul.Scalar", c10::DispatchKey::QuantizedCUDA, &mul_Scalar_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "mul.Scalar",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul.Scalar", c10::DispatchKey::Meta, &mul_Scalar_Meta);
   m.impl("mul.Scalar", c10::DispatchKey::QuantizedMeta, &mul_Scalar_Meta);
   opsmith::raise_in_backward(m, "mul.Scalar");
   opsmith::refuse(
       m,
       "mul.Scalar",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as mul.Scalar_plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as mul.Scalar_plain takes them.");
 
   opsmith::define(
       m,
       "mul.Scalar_out(Tensor a, Scalar b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("mul.Scalar_out", c10::DispatchKey::QuantizedCPU, &mul_Scalar_out_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul.Scalar_out", c10::DispatchKey::QuantizedCUDA, &mul_Scalar_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "mul.Scalar_out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul.Scalar_out", c10::DispatchKey::Meta, &mul_Scalar_out_Meta);
   m.impl("mul.Scalar_out", c10::DispatchKey::QuantizedMeta, &mul_Scalar_out_Meta);
   opsmith::raise_in_backward(m, "mul.Scalar_out");
@@ -672,8 +1030,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "mul.Scalar_out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as mul.Scalar_plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as mul.Scalar_plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -681,6 +1039,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "mul_.Scalar(Tensor(a!) a, Scalar b, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("mul_.Scalar", c10::DispatchKey::QuantizedCPU, &mul__Scalar_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul_.Scalar", c10::DispatchKey::QuantizedCUDA, &mul__Scalar_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "mul_.Scalar",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul_.Scalar", c10::DispatchKey::Meta, &mul__Scalar_Meta);
   m.impl("mul_.Scalar", c10::DispatchKey::QuantizedMeta, &mul__Scalar_Meta);
   opsmith::raise_in_backward(m, "mul_.Scalar");
@@ -688,27 +1055,45 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "mul_.Scalar",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "mul.Scalar_plain(Tensor a, float a_scale, int a_zero_point, Scalar b, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("mul.Scalar_plain", c10::DispatchKey::CPU, &mul_Scalar_plain_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul.Scalar_plain", c10::DispatchKey::CUDA, &mul_Scalar_plain_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "mul.Scalar_plain",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul.Scalar_plain", c10::DispatchKey::Meta, &mul_Scalar_plain_Meta);
   opsmith::raise_in_backward(m, "mul.Scalar_plain");
   opsmith::refuse(
       m,
       "mul.Scalar_plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "mul.Scalar_plain_out(Tensor a, float a_scale, int a_zero_point, Scalar b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("mul.Scalar_plain_out", c10::DispatchKey::CPU, &mul_Scalar_plain_out_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("mul.Scalar_plain_out", c10::DispatchKey::CUDA, &mul_Scalar_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "mul.Scalar_plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("mul.Scalar_plain_out", c10::DispatchKey::Meta, &mul_Scalar_plain_out_Meta);
   opsmith::raise_in_backward(m, "mul.Scalar_plain_out");
   opsmith::bump_versions(m, "mul.Scalar_plain_out");
@@ -716,7 +1101,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "mul.Scalar_plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

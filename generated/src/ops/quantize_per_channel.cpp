@@ -189,6 +189,24 @@ at::Tensor quantize_per_channel_CPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor quantize_per_channel_CUDA(
+    const at::Tensor& self,
+    const at::Tensor& scales,
+    const at::Tensor& zero_points,
+    int64_t axis,
+    at::ScalarType dtype) {
+  opsmith::Call call(
+      "qops::quantize_per_channel", "self", self, "scales", scales, "zero_points", zero_points);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::quantize_per_channel(self, scales, zero_points, axis, dtype);
+  opsmith::Output output(call, out_spec, opsmith::PerChannel{scales, zero_points, axis});
+  native::quantize_per_channel_cuda(self, scales, zero_points, axis, dtype, output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor quantize_per_channel_Meta(
     const at::Tensor& self,
     const at::Tensor& scales,
@@ -231,6 +249,38 @@ at::Tensor quantize_per_channel_out_CPU(
   return out;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor quantize_per_channel_out_CUDA(
+    const at::Tensor& self,
+    const at::Tensor& scales,
+    const at::Tensor& zero_points,
+    int64_t axis,
+    at::ScalarType dtype,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::quantize_per_channel.out",
+      "self",
+      self,
+      "scales",
+      scales,
+      "zero_points",
+      zero_points,
+      "out",
+      out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::quantize_per_channel(self, scales, zero_points, axis, dtype);
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerChannel{scales, zero_points, axis},
+      {"out", out, opsmith::Write::kOut});
+  native::quantize_per_channel_cuda(self, scales, zero_points, axis, dtype, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor quantize_per_channel_out_Meta(
     const at::Tensor& self,
     const at::Tensor& scales,
@@ -267,19 +317,37 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "quantize_per_channel(Tensor self, Tensor scales, Tensor zero_points, int axis, ScalarType dtype) -> Tensor",
       {});
   m.impl("quantize_per_channel", c10::DispatchKey::CPU, &quantize_per_channel_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("quantize_per_channel", c10::DispatchKey::CUDA, &quantize_per_channel_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "quantize_per_channel",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("quantize_per_channel", c10::DispatchKey::Meta, &quantize_per_channel_Meta);
   opsmith::raise_in_backward(m, "quantize_per_channel");
   opsmith::refuse(
       m,
       "quantize_per_channel",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "quantize_per_channel.out(Tensor self, Tensor scales, Tensor zero_points, int axis, ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(out)});
   m.impl("quantize_per_channel.out", c10::DispatchKey::CPU, &quantize_per_channel_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("quantize_per_channel.out", c10::DispatchKey::CUDA, &quantize_per_channel_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "quantize_per_channel.out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("quantize_per_channel.out", c10::DispatchKey::Meta, &quantize_per_channel_out_Meta);
   opsmith::raise_in_backward(m, "quantize_per_channel.out");
   opsmith::bump_versions(m, "quantize_per_channel.out");
@@ -287,7 +355,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "quantize_per_channel.out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

@@ -226,6 +226,20 @@ at::Tensor quantize_per_tensor_CPU(
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor quantize_per_tensor_CUDA(
+    const at::Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype) {
+  opsmith::Call call("qops::quantize_per_tensor", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::quantize_per_tensor(self, scale, zero_point, dtype);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::quantize_per_tensor_cuda(self, scale, zero_point, dtype, output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor quantize_per_tensor_Meta(
     const at::Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype) {
   opsmith::Call call("qops::quantize_per_tensor", "self", self);
@@ -251,6 +265,26 @@ at::Tensor quantize_per_tensor_out_CPU(
   output.finish();
   return out;
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor quantize_per_tensor_out_CUDA(
+    const at::Tensor& self,
+    double scale,
+    int64_t zero_point,
+    at::ScalarType dtype,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::quantize_per_tensor.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::quantize_per_tensor(self, scale, zero_point, dtype);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call, out_spec, opsmith::PerTensor{scale, zero_point}, {"out", out, opsmith::Write::kOut});
+  native::quantize_per_tensor_cuda(self, scale, zero_point, dtype, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor quantize_per_tensor_out_Meta(
     const at::Tensor& self,
@@ -286,6 +320,29 @@ at::Tensor quantize_per_tensor_tensor_qparams_CPU(
   native::quantize_tensor_qparams_cpu(self, scale, zero_point, dtype, output.for_kernel());
   return output.finish();
 }
+
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor quantize_per_tensor_tensor_qparams_CUDA(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype) {
+  opsmith::Call call(
+      "qops::quantize_per_tensor.tensor_qparams",
+      "self",
+      self,
+      "scale",
+      scale,
+      "zero_point",
+      zero_point);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::quantize_per_tensor_tensor_qparams(self, scale, zero_point, dtype);
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::quantize_tensor_qparams_cuda(self, scale, zero_point, dtype, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor quantize_per_tensor_tensor_qparams_Meta(
     const at::Tensor& self,
@@ -330,6 +387,34 @@ at::Tensor quantize_per_tensor_tensor_qparams_out_CPU(
   return out;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor quantize_per_tensor_tensor_qparams_out_CUDA(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype,
+    const at::Tensor& out) {
+  opsmith::Call call(
+      "qops::quantize_per_tensor.tensor_qparams_out",
+      "self",
+      self,
+      "scale",
+      scale,
+      "zero_point",
+      zero_point,
+      "out",
+      out);
+  call.check_same_device();
+  call.guard_device();
+  const auto out_spec = meta::quantize_per_tensor_tensor_qparams(self, scale, zero_point, dtype);
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::quantize_tensor_qparams_cuda(self, scale, zero_point, dtype, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor quantize_per_tensor_tensor_qparams_out_Meta(
     const at::Tensor& self,
     const at::Tensor& scale,
@@ -362,19 +447,37 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "quantize_per_tensor(Tensor self, float scale, int zero_point, ScalarType dtype) -> Tensor",
       {});
   m.impl("quantize_per_tensor", c10::DispatchKey::CPU, &quantize_per_tensor_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("quantize_per_tensor", c10::DispatchKey::CUDA, &quantize_per_tensor_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "quantize_per_tensor",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("quantize_per_tensor", c10::DispatchKey::Meta, &quantize_per_tensor_Meta);
   opsmith::raise_in_backward(m, "quantize_per_tensor");
   opsmith::refuse(
       m,
       "quantize_per_tensor",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "quantize_per_tensor.out(Tensor self, float scale, int zero_point, ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(out)});
   m.impl("quantize_per_tensor.out", c10::DispatchKey::CPU, &quantize_per_tensor_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("quantize_per_tensor.out", c10::DispatchKey::CUDA, &quantize_per_tensor_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "quantize_per_tensor.out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("quantize_per_tensor.out", c10::DispatchKey::Meta, &quantize_per_tensor_out_Meta);
   opsmith::raise_in_backward(m, "quantize_per_tensor.out");
   opsmith::bump_versions(m, "quantize_per_tensor.out");
@@ -382,7 +485,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "quantize_per_tensor.out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -393,6 +496,18 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "quantize_per_tensor.tensor_qparams",
       c10::DispatchKey::CPU,
       &quantize_per_tensor_tensor_qparams_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl(
+      "quantize_per_tensor.tensor_qparams",
+      c10::DispatchKey::CUDA,
+      &quantize_per_tensor_tensor_qparams_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "quantize_per_tensor.tensor_qparams",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl(
       "quantize_per_tensor.tensor_qparams",
       c10::DispatchKey::Meta,
@@ -402,7 +517,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "quantize_per_tensor.tensor_qparams",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
@@ -412,6 +527,18 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "quantize_per_tensor.tensor_qparams_out",
       c10::DispatchKey::CPU,
       &quantize_per_tensor_tensor_qparams_out_CPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl(
+      "quantize_per_tensor.tensor_qparams_out",
+      c10::DispatchKey::CUDA,
+      &quantize_per_tensor_tensor_qparams_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "quantize_per_tensor.tensor_qparams_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl(
       "quantize_per_tensor.tensor_qparams_out",
       c10::DispatchKey::Meta,
@@ -422,7 +549,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "quantize_per_tensor.tensor_qparams_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

@@ -762,7 +762,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "quantized_rnn_tanh.tensor",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.");
 
   opsmith::define(
@@ -775,7 +775,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "quantized_rnn_tanh.data",
-      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
+      {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CUDA},
       "It has kernels for: CPU.");
 
   opsmith::keep_registered(m);

@@ -43,6 +43,21 @@ at::Tensor reflection_pad1d_QuantizedCPU(const at::Tensor& self, c10::SymIntArra
   return output.finish();
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor reflection_pad1d_CUDA(const at::Tensor& self, c10::SymIntArrayRef padding) {
+  opsmith::Call call("qops::reflection_pad1d", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto padding_items = opsmith::full_length(
+      call, "padding", padding, 2, opsmith::Empty::kRefused);
+  const auto out_spec = meta::reflection_pad1d_out(self, opsmith::view(padding_items));
+  opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
+  native::reflection_pad_cuda(
+      self, opsmith::concrete(opsmith::view(padding_items)), output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor reflection_pad1d_Meta(const at::Tensor& self, c10::SymIntArrayRef padding) {
   opsmith::Call call("qops::reflection_pad1d", "self", self);
   call.check_same_device();
@@ -81,6 +96,24 @@ at::Tensor reflection_pad1d_out_QuantizedCPU(
   return out;
 }
 
+#if !defined(OPSMITH_WITHOUT_CUDA)
+at::Tensor reflection_pad1d_out_CUDA(
+    const at::Tensor& self, c10::SymIntArrayRef padding, const at::Tensor& out) {
+  opsmith::Call call("qops::reflection_pad1d.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto padding_items = opsmith::full_length(
+      call, "padding", padding, 2, opsmith::Empty::kRefused);
+  const auto out_spec = meta::reflection_pad1d_out(self, opsmith::view(padding_items));
+  opsmith::Output output(
+      call, out_spec, opsmith::SetByKernel{}, {"out", out, opsmith::Write::kOut});
+  native::reflection_pad_cuda(
+      self, opsmith::concrete(opsmith::view(padding_items)), output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor reflection_pad1d_out_Meta(
     const at::Tensor& self, c10::SymIntArrayRef padding, const at::Tensor& out) {
   opsmith::Call call("qops::reflection_pad1d.out", "self", self, "out", out);
@@ -100,14 +133,19 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::define(m, "reflection_pad1d(Tensor self, SymInt[2] padding) -> Tensor", {});
   m.impl("reflection_pad1d", c10::DispatchKey::CPU, &reflection_pad1d_CPU);
   m.impl("reflection_pad1d", c10::DispatchKey::QuantizedCPU, &reflection_pad1d_QuantizedCPU);
-  m.impl("reflection_pad1d", c10::DispatchKey::Meta, &reflection_pad1d_Meta);
-  m.impl("reflection_pad1d", c10::DispatchKey::QuantizedMeta, &reflection_pad1d_Meta);
-  opsmith::raise_in_backward(m, "reflection_pad1d");
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("reflection_pad1d", c10::DispatchKey::CUDA, &reflection_pad1d_CUDA);
+  m.impl("reflection_pad1d", c10::DispatchKey::QuantizedCUDA, &reflection_pad1d_CUDA);
+#else
   opsmith::refuse(
       m,
       "reflection_pad1d",
-      {c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU, QuantizedCPU.");
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
+  m.impl("reflection_pad1d", c10::DispatchKey::Meta, &reflection_pad1d_Meta);
+  m.impl("reflection_pad1d", c10::DispatchKey::QuantizedMeta, &reflection_pad1d_Meta);
+  opsmith::raise_in_backward(m, "reflection_pad1d");
 
   opsmith::define(
       m,
@@ -116,16 +154,20 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   m.impl("reflection_pad1d.out", c10::DispatchKey::CPU, &reflection_pad1d_out_CPU);
   m.impl(
       "reflection_pad1d.out", c10::DispatchKey::QuantizedCPU, &reflection_pad1d_out_QuantizedCPU);
+#if !defined(OPSMITH_WITHOUT_CUDA)
+  m.impl("reflection_pad1d.out", c10::DispatchKey::CUDA, &reflection_pad1d_out_CUDA);
+  m.impl("reflection_pad1d.out", c10::DispatchKey::QuantizedCUDA, &reflection_pad1d_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "reflection_pad1d.out",
+      {c10::DispatchKey::CUDA, c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("reflection_pad1d.out", c10::DispatchKey::Meta, &reflection_pad1d_out_Meta);
   m.impl("reflection_pad1d.out", c10::DispatchKey::QuantizedMeta, &reflection_pad1d_out_Meta);
   opsmith::raise_in_backward(m, "reflection_pad1d.out");
   opsmith::bump_versions(m, "reflection_pad1d.out");
-  opsmith::refuse(
-      m,
-      "reflection_pad1d.out",
-      {c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU, QuantizedCPU.",
-      opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);
 }

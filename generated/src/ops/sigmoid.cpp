@@ -29,6 +29,19 @@ void native::sigmoid_pointwise_cpu(
       "QOPS_ISA", {{self, self_scale, self_zero_point}}, {}, {out, scale, zero_point});
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+void native::sigmoid_pointwise_cuda(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::pointwise::run_on_cuda<formulas::sigmoid_formula>(
+      {{self, self_scale, self_zero_point}}, {}, {out, scale, zero_point});
+}
+#endif
+
 at::Tensor ops::sigmoid(const at::Tensor& self, double scale, int64_t zero_point) {
   static const auto op = opsmith::find<decltype(ops::sigmoid)>("qops::sigmoid", "");
   return op.call(self, scale, zero_point);
@@ -85,6 +98,26 @@ at::Tensor sigmoid_QuantizedCPU(const at::Tensor& self, double scale, int64_t ze
   return output.finish();
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sigmoid_QuantizedCUDA(const at::Tensor& self, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::sigmoid", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::sigmoid(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::sigmoid_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor sigmoid_Meta(const at::Tensor& self, double scale, int64_t zero_point) {
   opsmith::Call call("qops::sigmoid", "self", self);
   call.check_same_device();
@@ -116,6 +149,32 @@ at::Tensor sigmoid_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sigmoid_out_QuantizedCUDA(
+    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out) {
+  opsmith::Call call("qops::sigmoid.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::sigmoid(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::sigmoid_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor sigmoid_out_Meta(
     const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out) {
@@ -154,6 +213,31 @@ at::Tensor sigmoid__QuantizedCPU(const at::Tensor& self, double scale, int64_t z
   return self;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sigmoid__QuantizedCUDA(const at::Tensor& self, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::sigmoid_", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::sigmoid(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"self", self, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::sigmoid_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return self;
+}
+#endif
+
 at::Tensor sigmoid__Meta(const at::Tensor& self, double scale, int64_t zero_point) {
   opsmith::Call call("qops::sigmoid_", "self", self);
   call.check_same_device();
@@ -184,6 +268,26 @@ at::Tensor sigmoid_plain_CPU(
       self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sigmoid_plain_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::sigmoid.plain", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::sigmoid(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::sigmoid_pointwise_cuda(
+      self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor sigmoid_plain_Meta(
     const at::Tensor& self,
@@ -222,6 +326,32 @@ at::Tensor sigmoid_plain_out_CPU(
   return out;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sigmoid_plain_out_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::sigmoid.plain_out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::sigmoid(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::sigmoid_pointwise_cuda(
+      self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor sigmoid_plain_out_Meta(
     const at::Tensor& self,
     double self_scale,
@@ -249,20 +379,38 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::define(
       m, "sigmoid(Tensor self, float scale, int zero_point) -> Tensor", {OPSMITH_TAG(pointwise)});
   m.impl("sigmoid", c10::DispatchKey::QuantizedCPU, &sigmoid_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sigmoid", c10::DispatchKey::QuantizedCUDA, &sigmoid_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "sigmoid",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sigmoid", c10::DispatchKey::Meta, &sigmoid_Meta);
   m.impl("sigmoid", c10::DispatchKey::QuantizedMeta, &sigmoid_Meta);
   opsmith::raise_in_backward(m, "sigmoid");
   opsmith::refuse(
       m,
       "sigmoid",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as sigmoid.plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as sigmoid.plain takes them.");
 
   opsmith::define(
       m,
       "sigmoid.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("sigmoid.out", c10::DispatchKey::QuantizedCPU, &sigmoid_out_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sigmoid.out", c10::DispatchKey::QuantizedCUDA, &sigmoid_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "sigmoid.out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sigmoid.out", c10::DispatchKey::Meta, &sigmoid_out_Meta);
   m.impl("sigmoid.out", c10::DispatchKey::QuantizedMeta, &sigmoid_out_Meta);
   opsmith::raise_in_backward(m, "sigmoid.out");
@@ -270,8 +418,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "sigmoid.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as sigmoid.plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as sigmoid.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -279,6 +427,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "sigmoid_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("sigmoid_", c10::DispatchKey::QuantizedCPU, &sigmoid__QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sigmoid_", c10::DispatchKey::QuantizedCUDA, &sigmoid__QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "sigmoid_",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sigmoid_", c10::DispatchKey::Meta, &sigmoid__Meta);
   m.impl("sigmoid_", c10::DispatchKey::QuantizedMeta, &sigmoid__Meta);
   opsmith::raise_in_backward(m, "sigmoid_");
@@ -286,27 +443,45 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "sigmoid_",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "sigmoid.plain(Tensor self, float self_scale, int self_zero_point, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("sigmoid.plain", c10::DispatchKey::CPU, &sigmoid_plain_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sigmoid.plain", c10::DispatchKey::CUDA, &sigmoid_plain_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "sigmoid.plain",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sigmoid.plain", c10::DispatchKey::Meta, &sigmoid_plain_Meta);
   opsmith::raise_in_backward(m, "sigmoid.plain");
   opsmith::refuse(
       m,
       "sigmoid.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "sigmoid.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("sigmoid.plain_out", c10::DispatchKey::CPU, &sigmoid_plain_out_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sigmoid.plain_out", c10::DispatchKey::CUDA, &sigmoid_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "sigmoid.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sigmoid.plain_out", c10::DispatchKey::Meta, &sigmoid_plain_out_Meta);
   opsmith::raise_in_backward(m, "sigmoid.plain_out");
   opsmith::bump_versions(m, "sigmoid.plain_out");
@@ -314,7 +489,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "sigmoid.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

@@ -29,6 +29,19 @@ void native::silu_pointwise_cpu(
       "QOPS_ISA", {{self, self_scale, self_zero_point}}, {}, {out, scale, zero_point});
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+void native::silu_pointwise_cuda(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::pointwise::run_on_cuda<formulas::silu_formula>(
+      {{self, self_scale, self_zero_point}}, {}, {out, scale, zero_point});
+}
+#endif
+
 at::Tensor ops::silu(const at::Tensor& self, double scale, int64_t zero_point) {
   static const auto op = opsmith::find<decltype(ops::silu)>("qops::silu", "");
   return op.call(self, scale, zero_point);
@@ -84,6 +97,26 @@ at::Tensor silu_QuantizedCPU(const at::Tensor& self, double scale, int64_t zero_
   return output.finish();
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor silu_QuantizedCUDA(const at::Tensor& self, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::silu", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::silu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::silu_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor silu_Meta(const at::Tensor& self, double scale, int64_t zero_point) {
   opsmith::Call call("qops::silu", "self", self);
   call.check_same_device();
@@ -115,6 +148,32 @@ at::Tensor silu_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor silu_out_QuantizedCUDA(
+    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out) {
+  opsmith::Call call("qops::silu.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::silu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::silu_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor silu_out_Meta(
     const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out) {
@@ -153,6 +212,31 @@ at::Tensor silu__QuantizedCPU(const at::Tensor& self, double scale, int64_t zero
   return self;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor silu__QuantizedCUDA(const at::Tensor& self, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::silu_", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::silu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"self", self, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::silu_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return self;
+}
+#endif
+
 at::Tensor silu__Meta(const at::Tensor& self, double scale, int64_t zero_point) {
   opsmith::Call call("qops::silu_", "self", self);
   call.check_same_device();
@@ -183,6 +267,26 @@ at::Tensor silu_plain_CPU(
       self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor silu_plain_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::silu.plain", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::silu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::silu_pointwise_cuda(
+      self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor silu_plain_Meta(
     const at::Tensor& self,
@@ -221,6 +325,32 @@ at::Tensor silu_plain_out_CPU(
   return out;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor silu_plain_out_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::silu.plain_out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::silu(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::silu_pointwise_cuda(
+      self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor silu_plain_out_Meta(
     const at::Tensor& self,
     double self_scale,
@@ -248,20 +378,38 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::define(
       m, "silu(Tensor self, float scale, int zero_point) -> Tensor", {OPSMITH_TAG(pointwise)});
   m.impl("silu", c10::DispatchKey::QuantizedCPU, &silu_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("silu", c10::DispatchKey::QuantizedCUDA, &silu_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "silu",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("silu", c10::DispatchKey::Meta, &silu_Meta);
   m.impl("silu", c10::DispatchKey::QuantizedMeta, &silu_Meta);
   opsmith::raise_in_backward(m, "silu");
   opsmith::refuse(
       m,
       "silu",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as silu.plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as silu.plain takes them.");
 
   opsmith::define(
       m,
       "silu.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("silu.out", c10::DispatchKey::QuantizedCPU, &silu_out_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("silu.out", c10::DispatchKey::QuantizedCUDA, &silu_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "silu.out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("silu.out", c10::DispatchKey::Meta, &silu_out_Meta);
   m.impl("silu.out", c10::DispatchKey::QuantizedMeta, &silu_out_Meta);
   opsmith::raise_in_backward(m, "silu.out");
@@ -269,8 +417,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "silu.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as silu.plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as silu.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -278,6 +426,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "silu_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("silu_", c10::DispatchKey::QuantizedCPU, &silu__QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("silu_", c10::DispatchKey::QuantizedCUDA, &silu__QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "silu_",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("silu_", c10::DispatchKey::Meta, &silu__Meta);
   m.impl("silu_", c10::DispatchKey::QuantizedMeta, &silu__Meta);
   opsmith::raise_in_backward(m, "silu_");
@@ -285,27 +442,42 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "silu_",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "silu.plain(Tensor self, float self_scale, int self_zero_point, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("silu.plain", c10::DispatchKey::CPU, &silu_plain_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("silu.plain", c10::DispatchKey::CUDA, &silu_plain_CUDA);
+#else
+  opsmith::refuse(
+      m, "silu.plain", {c10::DispatchKey::CUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("silu.plain", c10::DispatchKey::Meta, &silu_plain_Meta);
   opsmith::raise_in_backward(m, "silu.plain");
   opsmith::refuse(
       m,
       "silu.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "silu.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("silu.plain_out", c10::DispatchKey::CPU, &silu_plain_out_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("silu.plain_out", c10::DispatchKey::CUDA, &silu_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "silu.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("silu.plain_out", c10::DispatchKey::Meta, &silu_plain_out_Meta);
   opsmith::raise_in_backward(m, "silu.plain_out");
   opsmith::bump_versions(m, "silu.plain_out");
@@ -313,7 +485,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "silu.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

@@ -42,6 +42,22 @@ void native::sub_pointwise_cpu(
       {out, scale, zero_point});
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+void native::sub_pointwise_cuda(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::pointwise::run_on_cuda<formulas::sub_formula>(
+      {{a, a_scale, a_zero_point}, {b, b_scale, b_zero_point}}, {}, {out, scale, zero_point});
+}
+#endif
+
 at::Tensor ops::sub(const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   static const auto op = opsmith::find<decltype(ops::sub)>("qops::sub", "");
   return op.call(a, b, scale, zero_point);
@@ -112,6 +128,31 @@ at::Tensor sub_QuantizedCPU(
   return output.finish();
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sub_QuantizedCUDA(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::sub", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::sub(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::sub_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor sub_Meta(const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::sub", "a", a, "b", b);
   call.check_same_device();
@@ -152,6 +193,40 @@ at::Tensor sub_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sub_out_QuantizedCUDA(
+    const at::Tensor& a,
+    const at::Tensor& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::sub.out", "a", a, "b", b, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::sub(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::sub_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor sub_out_Meta(
     const at::Tensor& a,
@@ -200,6 +275,36 @@ at::Tensor sub__QuantizedCPU(
   return a;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sub__QuantizedCUDA(
+    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::sub_", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  const auto a_codes = opsmith::split_quantized(call, "a", a);
+  const auto b_codes = opsmith::split_quantized(call, "b", b);
+  const auto out_spec = meta::sub(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"a", a, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::sub_pointwise_cuda(
+      a_codes.integers,
+      a_codes.scale,
+      a_codes.zero_point,
+      b_codes.integers,
+      b_codes.scale,
+      b_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return a;
+}
+#endif
+
 at::Tensor sub__Meta(const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point) {
   opsmith::Call call("qops::sub_", "a", a, "b", b);
   call.check_same_device();
@@ -235,6 +340,30 @@ at::Tensor sub_plain_CPU(
       a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sub_plain_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::sub.plain", "a", a, "b", b);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  opsmith::check_plain(call, "b", b, b_scale, b_zero_point);
+  const auto out_spec = meta::sub(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::sub_pointwise_cuda(
+      a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor sub_plain_Meta(
     const at::Tensor& a,
@@ -281,6 +410,36 @@ at::Tensor sub_plain_out_CPU(
   return out;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor sub_plain_out_CUDA(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::sub.plain_out", "a", a, "b", b, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "a", a, a_scale, a_zero_point);
+  opsmith::check_plain(call, "b", b, b_scale, b_zero_point);
+  const auto out_spec = meta::sub(a, b, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::sub_pointwise_cuda(
+      a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor sub_plain_out_Meta(
     const at::Tensor& a,
     double a_scale,
@@ -314,20 +473,35 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "sub(Tensor a, Tensor b, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("sub", c10::DispatchKey::QuantizedCPU, &sub_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sub", c10::DispatchKey::QuantizedCUDA, &sub_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m, "sub", {c10::DispatchKey::QuantizedCUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sub", c10::DispatchKey::Meta, &sub_Meta);
   m.impl("sub", c10::DispatchKey::QuantizedMeta, &sub_Meta);
   opsmith::raise_in_backward(m, "sub");
   opsmith::refuse(
       m,
       "sub",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as sub.plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as sub.plain takes them.");
 
   opsmith::define(
       m,
       "sub.out(Tensor a, Tensor b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("sub.out", c10::DispatchKey::QuantizedCPU, &sub_out_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sub.out", c10::DispatchKey::QuantizedCUDA, &sub_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "sub.out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sub.out", c10::DispatchKey::Meta, &sub_out_Meta);
   m.impl("sub.out", c10::DispatchKey::QuantizedMeta, &sub_out_Meta);
   opsmith::raise_in_backward(m, "sub.out");
@@ -335,8 +509,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "sub.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as sub.plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `a` with `a_scale` and `a_zero_point`, as sub.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -344,6 +518,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "sub_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("sub_", c10::DispatchKey::QuantizedCPU, &sub__QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sub_", c10::DispatchKey::QuantizedCUDA, &sub__QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "sub_",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sub_", c10::DispatchKey::Meta, &sub__Meta);
   m.impl("sub_", c10::DispatchKey::QuantizedMeta, &sub__Meta);
   opsmith::raise_in_backward(m, "sub_");
@@ -351,27 +534,42 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "sub_",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "sub.plain(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int b_zero_point, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("sub.plain", c10::DispatchKey::CPU, &sub_plain_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sub.plain", c10::DispatchKey::CUDA, &sub_plain_CUDA);
+#else
+  opsmith::refuse(
+      m, "sub.plain", {c10::DispatchKey::CUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sub.plain", c10::DispatchKey::Meta, &sub_plain_Meta);
   opsmith::raise_in_backward(m, "sub.plain");
   opsmith::refuse(
       m,
       "sub.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "sub.plain_out(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int b_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("sub.plain_out", c10::DispatchKey::CPU, &sub_plain_out_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("sub.plain_out", c10::DispatchKey::CUDA, &sub_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "sub.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("sub.plain_out", c10::DispatchKey::Meta, &sub_plain_out_Meta);
   opsmith::raise_in_backward(m, "sub.plain_out");
   opsmith::bump_versions(m, "sub.plain_out");
@@ -379,7 +577,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "sub.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

@@ -29,6 +29,19 @@ void native::tanh_pointwise_cpu(
       "QOPS_ISA", {{self, self_scale, self_zero_point}}, {}, {out, scale, zero_point});
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+void native::tanh_pointwise_cuda(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::pointwise::run_on_cuda<formulas::tanh_formula>(
+      {{self, self_scale, self_zero_point}}, {}, {out, scale, zero_point});
+}
+#endif
+
 at::Tensor ops::tanh(const at::Tensor& self, double scale, int64_t zero_point) {
   static const auto op = opsmith::find<decltype(ops::tanh)>("qops::tanh", "");
   return op.call(self, scale, zero_point);
@@ -84,6 +97,26 @@ at::Tensor tanh_QuantizedCPU(const at::Tensor& self, double scale, int64_t zero_
   return output.finish();
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor tanh_QuantizedCUDA(const at::Tensor& self, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::tanh", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::tanh(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::tanh_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  return output.finish();
+}
+#endif
+
 at::Tensor tanh_Meta(const at::Tensor& self, double scale, int64_t zero_point) {
   opsmith::Call call("qops::tanh", "self", self);
   call.check_same_device();
@@ -115,6 +148,32 @@ at::Tensor tanh_out_QuantizedCPU(
   output.finish();
   return out;
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor tanh_out_QuantizedCUDA(
+    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out) {
+  opsmith::Call call("qops::tanh.out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::tanh(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::tanh_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
 
 at::Tensor tanh_out_Meta(
     const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out) {
@@ -153,6 +212,31 @@ at::Tensor tanh__QuantizedCPU(const at::Tensor& self, double scale, int64_t zero
   return self;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor tanh__QuantizedCUDA(const at::Tensor& self, double scale, int64_t zero_point) {
+  opsmith::Call call("qops::tanh_", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  const auto self_codes = opsmith::split_quantized(call, "self", self);
+  const auto out_spec = meta::tanh(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"self", self, opsmith::Write::kInPlace, opsmith::Access::kPointwise});
+  native::tanh_pointwise_cuda(
+      self_codes.integers,
+      self_codes.scale,
+      self_codes.zero_point,
+      scale,
+      zero_point,
+      output.for_kernel());
+  output.finish();
+  return self;
+}
+#endif
+
 at::Tensor tanh__Meta(const at::Tensor& self, double scale, int64_t zero_point) {
   opsmith::Call call("qops::tanh_", "self", self);
   call.check_same_device();
@@ -183,6 +267,26 @@ at::Tensor tanh_plain_CPU(
       self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
   return output.finish();
 }
+
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor tanh_plain_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point) {
+  opsmith::Call call("qops::tanh.plain", "self", self);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::tanh(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  native::tanh_pointwise_cuda(
+      self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
+  return output.finish();
+}
+#endif
 
 at::Tensor tanh_plain_Meta(
     const at::Tensor& self,
@@ -221,6 +325,32 @@ at::Tensor tanh_plain_out_CPU(
   return out;
 }
 
+#if defined(OPSMITH_WITH_CUDA)
+at::Tensor tanh_plain_out_CUDA(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out) {
+  opsmith::Call call("qops::tanh.plain_out", "self", self, "out", out);
+  call.check_same_device();
+  call.guard_device();
+  opsmith::check_plain(call, "self", self, self_scale, self_zero_point);
+  const auto out_spec = meta::tanh(self, scale, zero_point);
+  opsmith::check_plain_output(call, out_spec, opsmith::PerTensor{scale, zero_point});
+  opsmith::Output output(
+      call,
+      out_spec,
+      opsmith::PerTensor{scale, zero_point},
+      {"out", out, opsmith::Write::kOut, opsmith::Access::kPointwise});
+  native::tanh_pointwise_cuda(
+      self, self_scale, self_zero_point, scale, zero_point, output.for_kernel());
+  output.finish();
+  return out;
+}
+#endif
+
 at::Tensor tanh_plain_out_Meta(
     const at::Tensor& self,
     double self_scale,
@@ -248,20 +378,38 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::define(
       m, "tanh(Tensor self, float scale, int zero_point) -> Tensor", {OPSMITH_TAG(pointwise)});
   m.impl("tanh", c10::DispatchKey::QuantizedCPU, &tanh_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("tanh", c10::DispatchKey::QuantizedCUDA, &tanh_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "tanh",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("tanh", c10::DispatchKey::Meta, &tanh_Meta);
   m.impl("tanh", c10::DispatchKey::QuantizedMeta, &tanh_Meta);
   opsmith::raise_in_backward(m, "tanh");
   opsmith::refuse(
       m,
       "tanh",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as tanh.plain takes them.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as tanh.plain takes them.");
 
   opsmith::define(
       m,
       "tanh.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("tanh.out", c10::DispatchKey::QuantizedCPU, &tanh_out_QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("tanh.out", c10::DispatchKey::QuantizedCUDA, &tanh_out_QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "tanh.out",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("tanh.out", c10::DispatchKey::Meta, &tanh_out_Meta);
   m.impl("tanh.out", c10::DispatchKey::QuantizedMeta, &tanh_out_Meta);
   opsmith::raise_in_backward(m, "tanh.out");
@@ -269,8 +417,8 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "tanh.out",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as tanh.plain_out takes them.",
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA. For plain integer tensors, follow `self` with `self_scale` and `self_zero_point`, as tanh.plain_out takes them.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::define(
@@ -278,6 +426,15 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       "tanh_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(inplace)});
   m.impl("tanh_", c10::DispatchKey::QuantizedCPU, &tanh__QuantizedCPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("tanh_", c10::DispatchKey::QuantizedCUDA, &tanh__QuantizedCUDA);
+#else
+  opsmith::refuse(
+      m,
+      "tanh_",
+      {c10::DispatchKey::QuantizedCUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("tanh_", c10::DispatchKey::Meta, &tanh__Meta);
   m.impl("tanh_", c10::DispatchKey::QuantizedMeta, &tanh__Meta);
   opsmith::raise_in_backward(m, "tanh_");
@@ -285,27 +442,42 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
   opsmith::refuse(
       m,
       "tanh_",
-      {c10::DispatchKey::QuantizedCUDA, c10::DispatchKey::CPU},
-      "It has kernels for: QuantizedCPU.");
+      {c10::DispatchKey::CPU, c10::DispatchKey::CUDA},
+      "It has kernels for: QuantizedCPU, QuantizedCUDA.");
 
   opsmith::define(
       m,
       "tanh.plain(Tensor self, float self_scale, int self_zero_point, float scale, int zero_point) -> Tensor",
       {OPSMITH_TAG(pointwise)});
   m.impl("tanh.plain", c10::DispatchKey::CPU, &tanh_plain_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("tanh.plain", c10::DispatchKey::CUDA, &tanh_plain_CUDA);
+#else
+  opsmith::refuse(
+      m, "tanh.plain", {c10::DispatchKey::CUDA}, "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("tanh.plain", c10::DispatchKey::Meta, &tanh_plain_Meta);
   opsmith::raise_in_backward(m, "tanh.plain");
   opsmith::refuse(
       m,
       "tanh.plain",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.");
+      "It has kernels for: CPU, CUDA.");
 
   opsmith::define(
       m,
       "tanh.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)",
       {OPSMITH_TAG(pointwise), OPSMITH_TAG(out)});
   m.impl("tanh.plain_out", c10::DispatchKey::CPU, &tanh_plain_out_CPU);
+#if defined(OPSMITH_WITH_CUDA)
+  m.impl("tanh.plain_out", c10::DispatchKey::CUDA, &tanh_plain_out_CUDA);
+#else
+  opsmith::refuse(
+      m,
+      "tanh.plain_out",
+      {c10::DispatchKey::CUDA},
+      "This build leaves it out." OPSMITH_WHY_NO_CUDA);
+#endif
   m.impl("tanh.plain_out", c10::DispatchKey::Meta, &tanh_plain_out_Meta);
   opsmith::raise_in_backward(m, "tanh.plain_out");
   opsmith::bump_versions(m, "tanh.plain_out");
@@ -313,7 +485,7 @@ TORCH_LIBRARY_FRAGMENT(qops, m) {
       m,
       "tanh.plain_out",
       {c10::DispatchKey::QuantizedCPU, c10::DispatchKey::QuantizedCUDA},
-      "It has kernels for: CPU.",
+      "It has kernels for: CPU, CUDA.",
       opsmith::QuantizedOut::kFollowsInputs);
 
   opsmith::keep_registered(m);

@@ -13,16 +13,27 @@ namespace opsmith::pointwise {
 
 struct OneLane : Exact<float> {
   // Adding this leaves no bits after the point. Unlike rint, compilers vectorise it.
-  static float nearest(float x) { return (x + 0x1.8p23f) - 0x1.8p23f; }
+  OPSMITH_ELEMENT static float nearest(float x) { return (x + 0x1.8p23f) - 0x1.8p23f; }
 
-  static float power_of_two(float n) {
+  OPSMITH_ELEMENT static float power_of_two(float n) {
     return std::bit_cast<float>((static_cast<int32_t>(n) + 127) << 23);
   }
 
-  static float exponent(float x) {
+  OPSMITH_ELEMENT static float exponent(float x) {
     return static_cast<float>((std::bit_cast<int32_t>(x) >> 23) - 127);
   }
 };
+
+// The code for a float64 value already divided by the scale.
+template <class Code>
+OPSMITH_ELEMENT Code nearest_exactly(double scaled, double zero_point) {
+  constexpr double kLowest = std::numeric_limits<Code>::min();
+  constexpr double kHighest = std::numeric_limits<Code>::max();
+  const double steps = std::clamp(scaled == scaled ? scaled : 0.0, kLowest - zero_point,
+                                  kHighest - zero_point);
+  // Adding this rounds to a whole number, ties to even, without a call to rint.
+  return static_cast<Code>((steps + 0x1.8p52) - 0x1.8p52 + zero_point);
+}
 
 template <class Formula, class Code>
 void run_portable(const Run<Code>& given) {

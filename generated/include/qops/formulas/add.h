@@ -4,6 +4,10 @@
 
 #include "opsmith/pointwise/math.h"
 
+namespace opsmith::pointwise {
+struct CudaJob;
+}
+
 namespace qops::formulas {
 
 // a + b
@@ -18,6 +22,8 @@ struct add_Scalar_formula {
     [[maybe_unused]] const auto b = scalars[0];
     return (a + b);
   }
+
+  static void cuda(const opsmith::pointwise::CudaJob& job);
 };
 
 }  // namespace qops::formulas

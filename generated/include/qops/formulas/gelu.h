@@ -4,6 +4,10 @@
 
 #include "opsmith/pointwise/math.h"
 
+namespace opsmith::pointwise {
+struct CudaJob;
+}
+
 namespace qops::formulas {
 
 // self * (1 + erf(self / sqrt(2))) / 2
@@ -20,6 +24,8 @@ struct gelu_formula {
             self * (
                 M::constant(1.0) + M::erf((self / M::sqrt(M::constant(2.0)))))) / M::constant(2.0));
   }
+
+  static void cuda(const opsmith::pointwise::CudaJob& job);
 };
 
 }  // namespace qops::formulas

@@ -4,6 +4,10 @@
 
 #include "opsmith/pointwise/math.h"
 
+namespace opsmith::pointwise {
+struct CudaJob;
+}
+
 namespace qops::formulas {
 
 // self * min(max(self + 3, 0), 6) / 6
@@ -21,6 +25,8 @@ struct hardswish_formula {
                 M::max((self + M::constant(3.0)), M::constant(0.0)),
                 M::constant(6.0))) / M::constant(6.0));
   }
+
+  static void cuda(const opsmith::pointwise::CudaJob& job);
 };
 
 }  // namespace qops::formulas

@@ -4,6 +4,10 @@
 
 #include "opsmith/pointwise/math.h"
 
+namespace opsmith::pointwise {
+struct CudaJob;
+}
+
 namespace qops::formulas {
 
 // self if self > 0 else self * negative_slope
@@ -18,6 +22,8 @@ struct leaky_relu_formula {
     [[maybe_unused]] const auto negative_slope = scalars[0];
     return M::select(M::less(M::constant(0.0), self), self, (self * negative_slope));
   }
+
+  static void cuda(const opsmith::pointwise::CudaJob& job);
 };
 
 }  // namespace qops::formulas

@@ -4,6 +4,10 @@
 
 #include "opsmith/pointwise/math.h"
 
+namespace opsmith::pointwise {
+struct CudaJob;
+}
+
 namespace qops::formulas {
 
 // a * b
@@ -21,6 +25,8 @@ struct mul_formula {
 
   static void avx2(const opsmith::pointwise::Run<uint8_t>& run);
   static void avx2(const opsmith::pointwise::Run<int8_t>& run);
+
+  static void cuda(const opsmith::pointwise::CudaJob& job);
 };
 
 // a * b
@@ -35,6 +41,8 @@ struct mul_Scalar_formula {
     [[maybe_unused]] const auto b = scalars[0];
     return (a * b);
   }
+
+  static void cuda(const opsmith::pointwise::CudaJob& job);
 };
 
 }  // namespace qops::formulas

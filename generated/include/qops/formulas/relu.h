@@ -4,6 +4,10 @@
 
 #include "opsmith/pointwise/math.h"
 
+namespace opsmith::pointwise {
+struct CudaJob;
+}
+
 namespace qops::formulas {
 
 // max(self, 0)
@@ -17,6 +21,8 @@ struct relu_formula {
     [[maybe_unused]] const auto self = tensors[0];
     return M::max(self, M::constant(0.0));
   }
+
+  static void cuda(const opsmith::pointwise::CudaJob& job);
 };
 
 }  // namespace qops::formulas

@@ -4,6 +4,10 @@
 
 #include "opsmith/pointwise/math.h"
 
+namespace opsmith::pointwise {
+struct CudaJob;
+}
+
 namespace qops::formulas {
 
 // sigmoid(self)
@@ -17,6 +21,8 @@ struct sigmoid_formula {
     [[maybe_unused]] const auto self = tensors[0];
     return M::sigmoid(self);
   }
+
+  static void cuda(const opsmith::pointwise::CudaJob& job);
 };
 
 }  // namespace qops::formulas

@@ -26,4 +26,16 @@ OPSMITH_HANDWRITTEN void add_relu_cpu(
     int64_t zero_point,
     const at::Tensor& out);
 
+// For qops::add_relu (QuantizedCUDA).
+OPSMITH_HANDWRITTEN void add_relu_cuda(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out);
+
 }  // namespace qops::native

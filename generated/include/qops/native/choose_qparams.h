@@ -28,4 +28,14 @@ OPSMITH_HANDWRITTEN void choose_qparams_cpu(
     const at::Tensor& scale,
     const at::Tensor& zero_point);
 
+// For qops::choose_qparams (CUDA).
+OPSMITH_HANDWRITTEN void choose_qparams_cuda(
+    const at::Tensor& self,
+    bool reduce_range,
+    std::optional<at::ScalarType> dtype,
+    bool symmetric,
+    std::optional<int64_t> axis,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point);
+
 }  // namespace qops::native

@@ -31,8 +31,15 @@ namespace qops::native {
 // For qops::dequantize (CPU), qops::dequantize (QuantizedCPU).
 OPSMITH_HANDWRITTEN void dequantize_cpu(const at::Tensor& self, const at::Tensor& out);
 
+// For qops::dequantize (CUDA), qops::dequantize (QuantizedCUDA).
+OPSMITH_HANDWRITTEN void dequantize_cuda(const at::Tensor& self, const at::Tensor& out);
+
 // For qops::dequantize.plain (CPU).
 OPSMITH_HANDWRITTEN void dequantize_plain_cpu(
+    const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out);
+
+// For qops::dequantize.plain (CUDA).
+OPSMITH_HANDWRITTEN void dequantize_plain_cuda(
     const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out);
 
 // For qops::dequantize.tensor_qparams (CPU).
@@ -42,8 +49,23 @@ OPSMITH_HANDWRITTEN void dequantize_tensor_qparams_cpu(
     const at::Tensor& self_zero_point,
     const at::Tensor& out);
 
+// For qops::dequantize.tensor_qparams (CUDA).
+OPSMITH_HANDWRITTEN void dequantize_tensor_qparams_cuda(
+    const at::Tensor& self,
+    const at::Tensor& self_scale,
+    const at::Tensor& self_zero_point,
+    const at::Tensor& out);
+
 // For qops::dequantize.per_channel (CPU).
 OPSMITH_HANDWRITTEN void dequantize_per_channel_cpu(
+    const at::Tensor& self,
+    const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points,
+    int64_t axis,
+    const at::Tensor& out);
+
+// For qops::dequantize.per_channel (CUDA).
+OPSMITH_HANDWRITTEN void dequantize_per_channel_cuda(
     const at::Tensor& self,
     const at::Tensor& self_scales,
     const at::Tensor& self_zero_points,

@@ -25,4 +25,12 @@ OPSMITH_HANDWRITTEN void embedding_cpu(
     std::optional<int64_t> embedding_dim,
     const at::Tensor& out);
 
+// For qops::embedding (CUDA).
+OPSMITH_HANDWRITTEN void embedding_cuda(
+    const at::Tensor& weight,
+    const at::Tensor& indices,
+    int64_t bits,
+    std::optional<int64_t> embedding_dim,
+    const at::Tensor& out);
+
 }  // namespace qops::native

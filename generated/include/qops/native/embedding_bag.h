@@ -36,6 +36,19 @@ OPSMITH_HANDWRITTEN void embedding_bag_cpu(
     std::optional<int64_t> embedding_dim,
     const at::Tensor& out);
 
+// For qops::embedding_bag (CUDA).
+OPSMITH_HANDWRITTEN void embedding_bag_cuda(
+    const at::Tensor& weight,
+    const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets,
+    std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights,
+    bool include_last_offset,
+    std::optional<int64_t> padding_idx,
+    int64_t bits,
+    std::optional<int64_t> embedding_dim,
+    const at::Tensor& out);
+
 // For qops::embedding_bag.packed (CompositeImplicitAutograd).
 OPSMITH_HANDWRITTEN at::Tensor embedding_bag_packed(
     const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,

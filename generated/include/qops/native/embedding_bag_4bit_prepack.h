@@ -17,4 +17,8 @@ namespace qops::native {
 OPSMITH_HANDWRITTEN void embedding_bag_4bit_prepack_cpu(
     const at::Tensor& weight, const at::Tensor& out);
 
+// For qops::embedding_bag_4bit_prepack (CUDA).
+OPSMITH_HANDWRITTEN void embedding_bag_4bit_prepack_cuda(
+    const at::Tensor& weight, const at::Tensor& out);
+
 }  // namespace qops::native

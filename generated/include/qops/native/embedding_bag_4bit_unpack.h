@@ -18,4 +18,8 @@ namespace qops::native {
 OPSMITH_HANDWRITTEN void embedding_bag_4bit_unpack_cpu(
     const at::Tensor& weight, std::optional<int64_t> embedding_dim, const at::Tensor& out);
 
+// For qops::embedding_bag_4bit_unpack (CUDA).
+OPSMITH_HANDWRITTEN void embedding_bag_4bit_unpack_cuda(
+    const at::Tensor& weight, std::optional<int64_t> embedding_dim, const at::Tensor& out);
+
 }  // namespace qops::native

@@ -22,7 +22,8 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec empty_per_channel_quantized(
 
 namespace qops::native {
 
-// For qops::empty_per_channel_quantized (CPU), qops::empty_per_channel_quantized (QuantizedCPU).
+// For qops::empty_per_channel_quantized (CPU), qops::empty_per_channel_quantized (QuantizedCPU),
+// qops::empty_per_channel_quantized (CUDA), qops::empty_per_channel_quantized (QuantizedCUDA).
 OPSMITH_HANDWRITTEN void empty_per_channel_quantized(
     at::IntArrayRef size,
     const at::Tensor& scales,

@@ -21,7 +21,8 @@ OPSMITH_HANDWRITTEN opsmith::TensorSpec empty_quantized(
 
 namespace qops::native {
 
-// For qops::empty_quantized (CPU), qops::empty_quantized (QuantizedCPU).
+// For qops::empty_quantized (CPU), qops::empty_quantized (QuantizedCPU), qops::empty_quantized
+// (CUDA), qops::empty_quantized (QuantizedCUDA).
 OPSMITH_HANDWRITTEN void empty_quantized(
     at::IntArrayRef size,
     double scale,

@@ -24,4 +24,14 @@ OPSMITH_HANDWRITTEN void leaky_relu_pointwise_cpu(
     int64_t zero_point,
     const at::Tensor& out);
 
+// For qops::leaky_relu (QuantizedCUDA). Generated.
+OPSMITH_HANDWRITTEN void leaky_relu_pointwise_cuda(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double negative_slope,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out);
+
 }  // namespace qops::native

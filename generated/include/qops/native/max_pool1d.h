@@ -39,4 +39,14 @@ OPSMITH_HANDWRITTEN void max_pool_quantized_cpu(
     bool ceil_mode,
     const at::Tensor& out);
 
+// For qops::max_pool1d (CUDA), qops::max_pool1d (QuantizedCUDA).
+OPSMITH_HANDWRITTEN void max_pool_cuda(
+    const at::Tensor& self,
+    at::IntArrayRef kernel_size,
+    at::IntArrayRef stride,
+    at::IntArrayRef padding,
+    at::IntArrayRef dilation,
+    bool ceil_mode,
+    const at::Tensor& out);
+
 }  // namespace qops::native

@@ -41,4 +41,15 @@ OPSMITH_HANDWRITTEN void max_pool_with_indices_quantized_cpu(
     const at::Tensor& output,
     const at::Tensor& indices);
 
+// For qops::max_pool2d_with_indices (CUDA), qops::max_pool2d_with_indices (QuantizedCUDA).
+OPSMITH_HANDWRITTEN void max_pool_with_indices_cuda(
+    const at::Tensor& self,
+    at::IntArrayRef kernel_size,
+    at::IntArrayRef stride,
+    at::IntArrayRef padding,
+    at::IntArrayRef dilation,
+    bool ceil_mode,
+    const at::Tensor& output,
+    const at::Tensor& indices);
+
 }  // namespace qops::native

@@ -30,8 +30,30 @@ OPSMITH_HANDWRITTEN void mul_pointwise_cpu(
     int64_t zero_point,
     const at::Tensor& out);
 
+// For qops::mul (QuantizedCUDA). Generated.
+OPSMITH_HANDWRITTEN void mul_pointwise_cuda(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Tensor& b,
+    double b_scale,
+    int64_t b_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out);
+
 // For qops::mul.Scalar (QuantizedCPU). Generated.
 OPSMITH_HANDWRITTEN void mul_Scalar_pointwise_cpu(
+    const at::Tensor& a,
+    double a_scale,
+    int64_t a_zero_point,
+    const at::Scalar& b,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out);
+
+// For qops::mul.Scalar (QuantizedCUDA). Generated.
+OPSMITH_HANDWRITTEN void mul_Scalar_pointwise_cuda(
     const at::Tensor& a,
     double a_scale,
     int64_t a_zero_point,

@@ -27,4 +27,13 @@ OPSMITH_HANDWRITTEN void quantize_per_channel_cpu(
     at::ScalarType dtype,
     const at::Tensor& out);
 
+// For qops::quantize_per_channel (CUDA).
+OPSMITH_HANDWRITTEN void quantize_per_channel_cuda(
+    const at::Tensor& self,
+    const at::Tensor& scales,
+    const at::Tensor& zero_points,
+    int64_t axis,
+    at::ScalarType dtype,
+    const at::Tensor& out);
+
 }  // namespace qops::native

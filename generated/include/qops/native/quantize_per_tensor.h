@@ -29,8 +29,24 @@ OPSMITH_HANDWRITTEN void quantize_per_tensor_cpu(
     at::ScalarType dtype,
     const at::Tensor& out);
 
+// For qops::quantize_per_tensor (CUDA).
+OPSMITH_HANDWRITTEN void quantize_per_tensor_cuda(
+    const at::Tensor& self,
+    double scale,
+    int64_t zero_point,
+    at::ScalarType dtype,
+    const at::Tensor& out);
+
 // For qops::quantize_per_tensor.tensor_qparams (CPU).
 OPSMITH_HANDWRITTEN void quantize_tensor_qparams_cpu(
+    const at::Tensor& self,
+    const at::Tensor& scale,
+    const at::Tensor& zero_point,
+    at::ScalarType dtype,
+    const at::Tensor& out);
+
+// For qops::quantize_per_tensor.tensor_qparams (CUDA).
+OPSMITH_HANDWRITTEN void quantize_tensor_qparams_cuda(
     const at::Tensor& self,
     const at::Tensor& scale,
     const at::Tensor& zero_point,

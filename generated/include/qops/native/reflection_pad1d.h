@@ -22,4 +22,8 @@ OPSMITH_HANDWRITTEN void reflection_pad_cpu(
 OPSMITH_HANDWRITTEN void reflection_pad_quantized_cpu(
     const at::Tensor& self, at::IntArrayRef padding, const at::Tensor& out);
 
+// For qops::reflection_pad1d.out (CUDA), qops::reflection_pad1d.out (QuantizedCUDA).
+OPSMITH_HANDWRITTEN void reflection_pad_cuda(
+    const at::Tensor& self, at::IntArrayRef padding, const at::Tensor& out);
+
 }  // namespace qops::native

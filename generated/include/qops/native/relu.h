@@ -23,4 +23,13 @@ OPSMITH_HANDWRITTEN void relu_pointwise_cpu(
     int64_t zero_point,
     const at::Tensor& out);
 
+// For qops::relu (QuantizedCUDA). Generated.
+OPSMITH_HANDWRITTEN void relu_pointwise_cuda(
+    const at::Tensor& self,
+    double self_scale,
+    int64_t self_zero_point,
+    double scale,
+    int64_t zero_point,
+    const at::Tensor& out);
+
 }  // namespace qops::native

@@ -16,19 +16,9 @@ constexpr double kMostError = 0.015;
 template <class T>
 using Few = SmallVector<T, 4>;
 
-struct Job {
-  const Compiled& formula;
-  bool use_avx2;
-  ArrayRef<Operand> inputs;
-  ArrayRef<double> scalars;
-  const Operand& out;
-};
-
 template <class Code>
 void run_exactly(const Job& job, const Code* const* inputs, Code* out, int64_t count) {
   constexpr int64_t kBlock = 256;
-  constexpr double kLowest = std::numeric_limits<Code>::min();
-  constexpr double kHighest = std::numeric_limits<Code>::max();
   Few<Scratch<double, kBlock>> blocks(job.inputs.size());
   Few<double*> columns;
   for (auto& block : blocks) {
@@ -44,10 +34,7 @@ void run_exactly(const Job& job, const Code* const* inputs, Code* out, int64_t c
     }
     job.formula.exact(columns.data(), job.scalars.data(), length);
     std::transform(columns[0], columns[0] + length, out + first, [=](double real) {
-      const double steps = std::clamp(real == real ? real * inverse : 0.0,
-                                      kLowest - zero_point, kHighest - zero_point);
-      // Adding this rounds to a whole number, ties to even, without a call to rint.
-      return static_cast<Code>((steps + 0x1.8p52) - 0x1.8p52 + zero_point);
+      return nearest_exactly<Code>(real * inverse, zero_point);
     });
   }
 }
@@ -159,21 +146,8 @@ void run_table(const Job& job) {
   });
 }
 
-template <class Code>
-bool is_single_enough(const Job& job) {
-  const Bounds codes{std::numeric_limits<Code>::min(), std::numeric_limits<Code>::max(),
-                     0};
-  Few<Bounds> tensors, scalars;
-  for (const Operand& input : job.inputs) {
-    const Bounds steps{codes.low - input.zero_point, codes.high - input.zero_point, 0};
-    tensors.push_back(steps * Estimate::constant(input.scale));
-  }
-  for (const double scalar : job.scalars) {
-    scalars.push_back(Estimate::constant(scalar));
-  }
-  const Bounds real = job.formula.estimate(tensors.data(), scalars.data());
-  // This also keeps the result below 2^22 codes, as the loops' rounding needs.
-  return (real * Estimate::constant(1 / job.out.scale)).error <= kMostError;
+bool is_signed(const Job& job) {
+  return job.out.codes.scalar_type() == ScalarType::Char;
 }
 
 template <class Code>
@@ -194,6 +168,25 @@ void run_single(const Job& job) {
 }
 
 }  // namespace
+
+const Table& table_for(const Job& job) {
+  return (is_signed(job) ? tabulate<int8_t>(job) : tabulate<uint8_t>(job)).table;
+}
+
+bool is_single_enough(const Job& job) {
+  const Bounds codes = is_signed(job) ? Bounds{-128, 127, 0} : Bounds{0, 255, 0};
+  Few<Bounds> tensors, scalars;
+  for (const Operand& input : job.inputs) {
+    const Bounds steps{codes.low - input.zero_point, codes.high - input.zero_point, 0};
+    tensors.push_back(steps * Estimate::constant(input.scale));
+  }
+  for (const double scalar : job.scalars) {
+    scalars.push_back(Estimate::constant(scalar));
+  }
+  const Bounds real = job.formula.estimate(tensors.data(), scalars.data());
+  // This also keeps the result below 2^22 codes, as the loops' rounding needs.
+  return (real * Estimate::constant(1 / job.out.scale)).error <= kMostError;
+}
 
 bool can_use_avx2(const char* variable) {
   const char* forced = std::getenv(variable);
@@ -218,7 +211,7 @@ void run(const Compiled& formula, bool use_avx2, std::initializer_list<Operand> 
       if (inputs.size() == 1) {
         return run_table<Code>(job);
       }
-      if (is_single_enough<Code>(job)) {
+      if (is_single_enough(job)) {
         return run_single<Code>(job);
       }
     }

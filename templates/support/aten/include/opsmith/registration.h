@@ -18,6 +18,11 @@
     }                                                   \
   }()
 
+// Ends the error for a CUDA kernel that is left out. opsmith_add_cuda defines it.
+#ifndef OPSMITH_WHY_NO_CUDA
+#define OPSMITH_WHY_NO_CUDA ""
+#endif
+
 namespace opsmith {
 
 void define(torch::Library& library, const char* schema,

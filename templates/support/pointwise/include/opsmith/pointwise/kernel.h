@@ -1,11 +1,14 @@
-// The CPU kernel of a `pointwise:` operator. For generated code.
+// The kernels of a `pointwise:` operator. For generated code.
 #pragma once
 
 #include "opsmith/pointwise/estimate.h"
 #include "opsmith/pointwise/portable.h"
+#include "opsmith/pointwise/table.h"
 #include "opsmith/types.h"
 
 namespace opsmith::pointwise {
+
+struct CudaJob;
 
 struct Operand {
   const Tensor& codes;
@@ -27,6 +30,20 @@ struct Compiled {
   std::tuple<Loops<uint8_t>, Loops<int8_t>> loops = {};
 };
 
+struct Job {
+  const Compiled& formula;
+  bool use_avx2;
+  ArrayRef<Operand> inputs;
+  ArrayRef<double> scalars;
+  const Operand& out;
+};
+
+// For one 8-bit input. It lasts until this thread's next call.
+const Table& table_for(const Job& job);
+
+// For several 8-bit inputs: whether float32 is sure to be accurate enough.
+bool is_single_enough(const Job& job);
+
 // A scalar argument, as formulas take it.
 template <class Number>
 double real(const Number& value) {
@@ -43,6 +60,10 @@ bool can_use_avx2(const char* variable);
 void run(const Compiled& formula, bool use_avx2, std::initializer_list<Operand> inputs,
          std::initializer_list<double> scalars, const Operand& out);
 
+void run_on_cuda(const Compiled& formula, void (*evaluate)(const CudaJob&),
+                 std::initializer_list<Operand> inputs,
+                 std::initializer_list<double> scalars, const Operand& out);
+
 template <class Formula>
 void evaluate_exactly(double* const* columns, const double* scalars, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
@@ -55,15 +76,22 @@ void evaluate_exactly(double* const* columns, const double* scalars, int64_t cou
 }
 
 template <class Formula>
-constexpr Compiled compiled() {
+constexpr Compiled without_loops() {
   if constexpr (Formula::kTensors == 1) {
     return {evaluate_exactly<Formula>};
   } else {
-    return {evaluate_exactly<Formula>,
-            Formula::template apply<Estimate>,
-            {{run_portable<Formula, uint8_t>, Formula::avx2},
-             {run_portable<Formula, int8_t>, Formula::avx2}}};
+    return {evaluate_exactly<Formula>, Formula::template apply<Estimate>};
   }
+}
+
+template <class Formula>
+constexpr Compiled compiled() {
+  Compiled formula = without_loops<Formula>();
+  if constexpr (Formula::kTensors > 1) {
+    formula.loops = {{run_portable<Formula, uint8_t>, Formula::avx2},
+                     {run_portable<Formula, int8_t>, Formula::avx2}};
+  }
+  return formula;
 }
 
 template <class Formula>
@@ -72,6 +100,13 @@ void run(const char* variable, std::initializer_list<Operand> inputs,
   static constexpr Compiled kFormula = compiled<Formula>();
   static const bool use_avx2 = can_use_avx2(variable);
   run(kFormula, use_avx2, inputs, scalars, out);
+}
+
+template <class Formula>
+void run_on_cuda(std::initializer_list<Operand> inputs,
+                 std::initializer_list<double> scalars, const Operand& out) {
+  static constexpr Compiled kFormula = without_loops<Formula>();
+  run_on_cuda(kFormula, Formula::cuda, inputs, scalars, out);
 }
 
 }  // namespace opsmith::pointwise

@@ -1,0 +1,131 @@
+// Descriptors are a few words on the host, so each call makes its own: there is no
+// cache to lock, bound or key.
+#include "cuda/cudnn/calls.h"
+
+#include <atomic>
+
+#include "opsmith/visibility.h"
+
+namespace {
+std::atomic<int64_t> calls_that_ran = 0;
+}
+
+// For tests, which cannot tell from a result whose kernel made it.
+extern "C" OPSMITH_API int64_t qops_private_cudnn_calls() { return calls_that_ran; }
+
+#ifndef QOPS_WITH_CUDNN
+
+namespace qops::cudnn {
+
+size_t version() { return 0; }
+bool add(const AddPlan&) { return false; }
+bool relu(const Layout&, void*) { return false; }
+bool max_pool(const PoolPlan&) { return false; }
+
+}  // namespace qops::cudnn
+
+#else
+
+#include <ATen/Context.h>
+#include <ATen/cudnn/Handle.h>
+
+namespace qops::cudnn {
+namespace {
+
+// For int8 tensors, cuDNN takes its factors as floats.
+constexpr float kZero = 0, kOne = 1;
+
+struct NotSupported {};
+
+void check(cudnnStatus_t status, const char* function) {
+  if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) {
+    throw NotSupported();
+  }
+  TORCH_CHECK(status == CUDNN_STATUS_SUCCESS, "qops: ", function, " failed with ",
+              cudnnGetErrorString(status),
+              ". With torch.backends.cudnn.enabled = False, qops uses its own kernels");
+}
+
+#define QOPS_CUDNN(function, ...) check(function(__VA_ARGS__), #function)
+
+template <class Handle, auto create, auto destroy>
+class Descriptor {
+ public:
+  Descriptor() { check(create(&handle_), "creating a cuDNN descriptor"); }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { destroy(handle_); }
+
+  operator Handle() const { return handle_; }
+
+ private:
+  Handle handle_ = nullptr;
+};
+
+using Operation = Descriptor<cudnnOpTensorDescriptor_t, cudnnCreateOpTensorDescriptor,
+                             cudnnDestroyOpTensorDescriptor>;
+using Windows = Descriptor<cudnnPoolingDescriptor_t, cudnnCreatePoolingDescriptor,
+                           cudnnDestroyPoolingDescriptor>;
+
+struct Codes : Descriptor<cudnnTensorDescriptor_t, cudnnCreateTensorDescriptor,
+                          cudnnDestroyTensorDescriptor> {
+  explicit Codes(const Layout& layout) {
+    const auto& [sizes, strides] = layout;
+    QOPS_CUDNN(cudnnSetTensor4dDescriptorEx, *this, CUDNN_DATA_INT8, sizes[0], sizes[1],
+               sizes[2], sizes[3], strides[0], strides[1], strides[2], strides[3]);
+  }
+};
+
+// torch keeps a handle for each thread and device, and gives it the current stream.
+template <class Call>
+bool attempt(const Call& call) {
+  if (!at::globalContext().userEnabledCuDNN()) {
+    return false;
+  }
+  try {
+    call(at::native::getCudnnHandle());
+  } catch (NotSupported) {
+    return false;
+  }
+  ++calls_that_ran;
+  return true;
+}
+
+bool combine(cudnnOpTensorOp_t kind, const AddPlan& plan) {
+  return attempt([&](cudnnHandle_t handle) {
+    const Codes codes(plan.layout);
+    const Operation operation;
+    // Three int8 tensors must be combined in float.
+    QOPS_CUDNN(cudnnSetOpTensorDescriptor, operation, kind, CUDNN_DATA_FLOAT,
+               CUDNN_NOT_PROPAGATE_NAN);
+    QOPS_CUDNN(cudnnOpTensor, handle, operation, &plan.a_factor, codes, plan.a,
+               &plan.b_factor, codes, plan.b, &kZero, codes, plan.out);
+  });
+}
+
+}  // namespace
+
+size_t version() { return cudnnGetVersion(); }
+
+bool add(const AddPlan& plan) { return combine(CUDNN_OP_TENSOR_ADD, plan); }
+
+// max(1 * codes, 0 * codes) needs no tensor of zeros.
+bool relu(const Layout& layout, void* codes) {
+  return combine(CUDNN_OP_TENSOR_MAX, {layout, codes, 1, codes, 0, codes});
+}
+
+bool max_pool(const PoolPlan& plan) {
+  return attempt([&](cudnnHandle_t handle) {
+    const Codes input(plan.input_layout), out(plan.out_layout);
+    const Windows windows;
+    QOPS_CUDNN(cudnnSetPooling2dDescriptor, windows, CUDNN_POOLING_MAX_DETERMINISTIC,
+               CUDNN_NOT_PROPAGATE_NAN, plan.window[0], plan.window[1], plan.padding[0],
+               plan.padding[1], plan.stride[0], plan.stride[1]);
+    QOPS_CUDNN(cudnnPoolingForward, handle, windows, &kOne, input, plan.input, &kZero,
+               out, plan.out);
+  });
+}
+
+}  // namespace qops::cudnn
+
+#endif

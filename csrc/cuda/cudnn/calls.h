@@ -1,0 +1,21 @@
+// All that qops asks of cuDNN, so another of its APIs needs only another calls.cpp.
+//
+// Each runs on the current device and stream. It returns false, having written nothing,
+// if cuDNN is switched off or answers "not supported", and throws on any other failure.
+#pragma once
+
+#include "cuda/cudnn/plan.h"
+
+namespace qops::cudnn {
+
+// 0 in a build without cuDNN.
+size_t version();
+
+bool add(const AddPlan& plan);
+
+// In place.
+bool relu(const Layout& layout, void* codes);
+
+bool max_pool(const PoolPlan& plan);
+
+}  // namespace qops::cudnn

@@ -1,0 +1,35 @@
+// The elementwise kernels. Each gives exactly the result of the CPU's.
+#pragma once
+
+#include "kernels/sum.h"
+#include "opsmith/cuda/operands.h"
+
+namespace qops::cuda {
+
+using opsmith::cuda::CodeType, opsmith::cuda::Input, opsmith::cuda::Output;
+
+void add(CodeType type, const Input& a, const Input& b, const kernels::Sum& sum,
+         const Output& out);
+
+void quantize(CodeType type, const Input& values, kernels::Affine to,
+              const Output& out);
+void dequantize(CodeType type, const Input& codes, kernels::Affine from,
+                const Output& out);
+
+// float64 scales and int64 zero points in the GPU's memory, which broadcast to the
+// output.
+struct ParameterInputs {
+  Input scales;
+  Input zero_points;
+};
+
+void quantize(CodeType type, const Input& values, const ParameterInputs& to,
+              const Output& out);
+
+// Per tensor the scale is narrowed first, and per channel the product is.
+enum class Product { kFloat32, kFloat64 };
+
+void dequantize(CodeType type, const Input& codes, const ParameterInputs& from,
+                Product product, const Output& out);
+
+}  // namespace qops::cuda

@@ -1,0 +1,58 @@
+"""What a CUDA build links and registers."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import qops
+from support.building import run
+from support.cuda import on_cuda
+
+OPERATORS = sorted(
+    name for name in torch._C._dispatch_get_all_op_names() if name.startswith("qops::")
+)
+
+
+def kernels_of(name):
+    """A refusal is registered too, but only as a boxed kernel."""
+    dump = torch._C._dispatch_dump(name)
+    return set(re.findall(r"^(\w+): .*\[ boxed unboxed \]$", dump, re.MULTILINE))
+
+
+def test_no_symbol_is_undefined_but_those_of_python():
+    torch_folder = Path(torch.__file__).parent
+    folders = [torch_folder / "lib", *torch_folder.parent.glob("nvidia/*/lib")]
+    path = ":".join(map(str, [*folders, os.environ.get("LD_LIBRARY_PATH", "")]))
+    listing = run(
+        "ldd", "-r", qops._C.__file__, env=os.environ | {"LD_LIBRARY_PATH": path}
+    )
+    assert "libcudnn.so.9 => /" in listing and "not found" not in listing
+    undefined = re.findall(r"undefined symbol: (\w+)", listing)
+    assert (
+        undefined and [name for name in undefined if not re.match("_?Py", name)] == []
+    )
+
+
+def test_each_cpu_kernel_has_a_cuda_twin_except_in_linear_and_recurrent_operators():
+    twins = 0
+    for name in OPERATORS:
+        keys = kernels_of(name)
+        wanted = {key.replace("CPU", "CUDA") for key in keys if key.endswith("CPU")}
+        if re.match("qops::(linear|quantized_)", name):
+            assert wanted
+            wanted = set()
+        assert {key for key in keys if key.endswith("CUDA")} == wanted, name
+        twins += len(wanted)
+    assert twins > 100
+
+
+def test_linear_and_recurrent_operators_say_that_they_stay_on_the_cpu():
+    weight, x = qops.linear_prepack(torch.randn(4, 4)), torch.randn(2, 4)
+    message = "has no kernel for CUDA tensors. It has kernels for: CPU"
+    with pytest.raises(NotImplementedError, match=f"qops::linear_dynamic {message}"):
+        on_cuda(qops.linear_dynamic, x, weight)
+    with pytest.raises(NotImplementedError, match=f"tanh_cell {message}"):
+        on_cuda(qops.quantized_rnn_tanh_cell, x, x, weight, weight)
