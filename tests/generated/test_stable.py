@@ -1,7 +1,4 @@
-"""A library for the stable ABI.
-
-With STEADY_SITE set to the folder of a build made with another torch, they test that.
-"""
+"""A library for the stable ABI."""
 
 import importlib
 import itertools
@@ -16,6 +13,7 @@ import torch
 from torch._subclasses import FakeTensorMode
 
 from support.building import build_package, run
+from support.paths import ROOT
 
 X = torch.tensor([[1.0, -2.0, 3.0], [4.0, 5.0, -6.0]])
 CODES = torch.arange(-60, 60, dtype=torch.int8).view(2, 60)
@@ -37,6 +35,18 @@ def test_it_needs_only_the_c_interface_of_torch_and_no_python(site):
     needed = run("nm", "-DCu", site / "steady/_C.abi3.so")
     assert "torch_library_impl" in needed
     assert re.findall(r".*\b(?:(?:at|c10|caffe2|torch)::|_?Py).*", needed) == []
+
+
+@pytest.mark.skipif(
+    "OTHER_PYTHON" not in os.environ, reason="`make test-stable` runs it"
+)
+def test_the_same_binary_passes_these_tests_under_another_torch(site):
+    given = {"STEADY_SITE": str(site), "PYTHONPATH": str(ROOT / "codegen")}
+    environment = os.environ | given
+    python = environment.pop("OTHER_PYTHON")
+    other = run(python, "-c", "import torch; print(torch.__version__)")
+    assert other.strip() != torch.__version__
+    print(other, run(python, "-m", "pytest", "-q", __file__, env=environment, cwd=ROOT))
 
 
 def test_the_macro_names_the_namespace(steady):
