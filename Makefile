@@ -3,6 +3,8 @@
 # make test-sanitize  the kernel tests under ASan and UBSan
 # make test-cuda  builds against a CUDA torch, and checks all that needs no GPU
 # make test-gpu   compares CUDA with the CPU on a GPU, with the torch already installed
+# make test-stable  runs one stable-ABI binary under two torches; OTHER_PYTHON has the second
+# make fuzz       fuzzes the generator with atheris, for FUZZ_SECONDS a target
 # make bench      speed beside the peers; ONLY=add picks one benchmark
 # make format     rewrite the sources as the checks want them
 #
@@ -32,7 +34,7 @@ TOOLS = PATH="$$($(PY) -c 'import sysconfig; print(sysconfig.get_path("scripts")
 PYTHON_SOURCES := bench codegen/opsmith examples python/qops templates tests
 CPP_SOURCES = $(shell find csrc templates tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
-.PHONY: all setup generate build check test test-sanitize test-cuda test-gpu bench format clean
+.PHONY: all setup generate build check test test-sanitize test-cuda test-gpu test-stable fuzz bench format clean
 .NOTPARALLEL:
 
 all: generate build
@@ -101,6 +103,18 @@ test-gpu:
 	$(call build-cuda,$(GPU_PYTHON),build/gpu,)
 	QOPS_TEST_CUDA=gpu "$(GPU_PYTHON)" -m pytest tests/cuda $(PYTEST)
 	"$(GPU_PYTHON)" -m bench.gpu
+
+test-stable: export OTHER_PYTHON ?= $(CUDA_VENV)/bin/python
+test-stable: setup $(if $(OTHER_PYTHON),,$(CUDA_VENV)/requirements.txt)
+	$(TOOLS) $(PY) -m pytest tests/generated/test_stable.py -k another_torch
+
+FUZZ_SECONDS := 600
+
+fuzz: setup
+	$(PIP) atheris
+	set -e; for target in schema yaml meta; do mkdir -p build/fuzz/$$target; \
+		PYTHONPATH=tests $(PY) -m fuzz $$target build/fuzz/$$target -max_len=200 \
+		-len_control=0 -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=build/fuzz/; done
 
 bench: generate build
 	$(PIP) -r requirements-bench.txt

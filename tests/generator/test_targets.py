@@ -127,3 +127,9 @@ def test_a_change_of_target_leaves_nothing_of_the_old_one(project):
     assert "module.cpp" not in files('bindings = "none"')
     assert "backward.cpp" not in files('abi = "stable"')
     assert not [n for n in files('bindings = "only"') if n.endswith((".h", ".cpp"))]
+
+
+def test_a_repeated_name_does_not_take_the_other_entrys_formula(project):
+    configure(project, 'abi = "stable"')
+    text = f"{F}  structured: True\n{F}  pointwise: self\n  autogen: f.plain"
+    assert [found["rule"] for found in project.lint(text)] == ["duplicate-operator"]

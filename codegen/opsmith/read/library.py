@@ -46,14 +46,12 @@ def read_library(sources: Sequence[Source], namespace: str, report: Report) -> L
                 entries.append(_in_namespace(entry, namespace))
             elif isinstance(func := node.by_key.get("func", (None, None))[1], Text):
                 unreadable.add(func.value.partition("(")[0].strip())
-    structure_of = {
-        entry.schema.name: _structure(entry, definitions, report)
-        for entry in entries
-        if entry.is_structured
-    }
+    # By position, so that two entries of one name do not get each other's.
+    owned = [(entry, _structure(entry, definitions, report)) for entry in entries]
+    structure_of = {e.schema.name: found for e, found in owned if e.is_structured}
     operators: list[Operator] = []
-    for entry in entries:
-        structure, rule = structure_of.get(entry.schema.name), None
+    for entry, structure in owned:
+        rule = None
         with report:
             if not entry.is_structured:
                 structure = _delegate(entry, structure_of, unreadable, report)
@@ -106,6 +104,8 @@ def _in_namespace(entry: Entry, namespace: str) -> Entry:
 def _structure(
     entry: Entry, definitions: Definitions, report: Report
 ) -> Structure | None:
+    if not entry.is_structured:
+        return None
     if entry.pointwise:
         structure = read_pointwise(entry, entry.pointwise, definitions, report)
     else:
