@@ -71,7 +71,9 @@ def main(build, *arguments):
             stderr=subprocess.STDOUT,
             text=True,
         )
-        print(f"With QOPS_ISA={isa}:\n{done.stdout}", flush=True)
+        # The walk's refused allocations and warnings would bury the summary.
+        shown = done.stdout if done.returncode else done.stdout.splitlines()[-1]
+        print(f"With QOPS_ISA={isa}: {shown}", flush=True)
         return done.returncode == 0
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
