@@ -13,8 +13,11 @@ constexpr int64_t kMostBlockRows = 22 * kCommonTileRows;
 // A few microseconds of work, which is what waking a thread costs.
 constexpr double kLeastProductsPerTask = 256 << 10;
 
-// With fewer, a task would spend its time fetching the weight.
+// With fewer, a task would spend its time fetching the weight, unless that stays in
+// its cache.
 constexpr int64_t kLeastRowsPerTask = 96;
+constexpr int64_t kLeastRowsIfCached = 8;
+constexpr int64_t kMostCachedWeights = 256 << 10;
 
 }  // namespace
 
@@ -29,7 +32,9 @@ Partition::Partition(int64_t rows, const WeightShape& weight, int64_t threads)
     : rows_(rows), channels_(weight.channels) {
   const int64_t tasks = most_tasks(rows, weight, threads);
   const int64_t panels = std::max<int64_t>(ceil_div(channels_, kPanelWidth), 1);
-  row_parts_ = std::clamp<int64_t>(rows / kLeastRowsPerTask, 1, tasks);
+  const bool is_cached = weight.channels * weight.depth <= kMostCachedWeights;
+  row_parts_ = std::clamp<int64_t>(
+      rows / (is_cached ? kLeastRowsIfCached : kLeastRowsPerTask), 1, tasks);
   while (tasks % row_parts_ != 0) {
     --row_parts_;
   }
