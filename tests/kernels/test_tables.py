@@ -37,7 +37,7 @@ def build(name, target, *options):
 
 
 def build_for_x86(target):
-    return build("x86", target, "-DEMULATE=ON", "-DCMAKE_CXX_FLAGS=-O1")
+    return build("x86", target, "-DEMULATE=ON", "-DCMAKE_CXX_FLAGS=-Og")
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def arm():
         "-DCMAKE_SYSTEM_NAME=Linux",
         "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
         f"-DCMAKE_CXX_COMPILER={ARM_COMPILER}",
-        "-DCMAKE_CXX_FLAGS=-Og",
+        "-DCMAKE_CXX_FLAGS=-O0",
         "-DCMAKE_EXE_LINKER_FLAGS=-static",
     )
 
