@@ -23,8 +23,10 @@ CLASS_KEYS = ("class", "meta", "doc")
 _ITEMS = ("Tensor", "int", "float", "str")
 _FIELD_TYPES = (*_ITEMS, "bool", *(f"{item}[]" for item in _ITEMS))
 # What the generated code has beside a class, or in it.
-_TAKEN = ("ops", "native", "meta", "formulas", "rule", "define", "opsmith")
-_TAKEN += ("torch", "builtins", "property", "Tensor", "Sequence")
+_TAKEN = (
+    *("ops", "native", "meta", "formulas", "rule", "define", "opsmith"),
+    *("torch", "builtins", "property", "Tensor", "Sequence"),
+)
 
 
 def read_class(
