@@ -1,9 +1,9 @@
-"""Works around a fault in Inductor, from torch 2.13 on.
+"""Works around faults in Inductor, from torch 2.13 on.
 
-Inductor replaces a call of a custom operator by its `out=` form, and fails to do so on
-symbolic sizes: 2.13 always, and 2.14 if there are several results. The tag that it
-finds the form by cannot be left off, since `out=` calls need it to compile. So the
-search is told to skip those operators of this library.
+Inductor replaces a call of a custom operator by its `out=` form. In 2.13 that fails on
+symbolic sizes; 2.14 fails on them for several results, and can pass an argument twice.
+The tag that it finds the form by cannot be left off, since `out=` calls need it to
+compile. So the search is told to skip this library.
 """
 
 import importlib
@@ -22,11 +22,5 @@ def keep_functional_calls(*namespaces: str) -> None:
         return
     module: Any = importlib.import_module(_SEARCH)
     ours = {*map(_library.registered_namespace, namespaces)}
-    most_results = 0 if torch.__version__.startswith("2.13.") else 1
     search: Any = getattr(module, "to_out_variant", None)
-
-    def to_out_variant(op: Any) -> Any:
-        is_skipped = op.namespace in ours and len(op._schema.returns) > most_results
-        return None if is_skipped else search(op)
-
-    module.to_out_variant = to_out_variant
+    module.to_out_variant = lambda op: None if op.namespace in ours else search(op)
