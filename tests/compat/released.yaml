@@ -61,6 +61,7 @@
   autogen: quantize_per_tensor.out
   dispatch:
     CPU: quantize_per_tensor_cpu
+    CUDA: quantize_per_tensor_cuda
 
 - func: quantize_per_tensor.tensor_qparams(Tensor self, Tensor scale, Tensor zero_point, ScalarType dtype) -> Tensor
   doc: |
@@ -72,6 +73,7 @@
   autogen: quantize_per_tensor.tensor_qparams_out
   dispatch:
     CPU: quantize_tensor_qparams_cpu
+    CUDA: quantize_tensor_qparams_cuda
 
 - func: quantize_per_channel(Tensor self, Tensor scales, Tensor zero_points, int axis, ScalarType dtype) -> Tensor
   doc: |
@@ -84,6 +86,7 @@
   autogen: quantize_per_channel.out
   dispatch:
     CPU: quantize_per_channel_cpu
+    CUDA: quantize_per_channel_cuda
 
 - func: dequantize(Tensor self) -> Tensor
   doc: |
@@ -97,6 +100,7 @@
   dispatch:
     # A plain tensor only gets as far as the rule, which says what is missing.
     CPU, QuantizedCPU: dequantize_cpu
+    CUDA, QuantizedCUDA: dequantize_cuda
 
 - func: dequantize.plain(Tensor self, float self_scale, int self_zero_point) -> Tensor
   doc: The same for plain codes with one scale and zero point.
@@ -104,6 +108,7 @@
   autogen: dequantize.plain_out
   dispatch:
     CPU: dequantize_plain_cpu
+    CUDA: dequantize_plain_cuda
 
 - func: dequantize.tensor_qparams(Tensor self, Tensor self_scale, Tensor self_zero_point) -> Tensor
   doc: The same, with those two in tensors of one element.
@@ -113,6 +118,7 @@
   autogen: dequantize.tensor_qparams_out
   dispatch:
     CPU: dequantize_tensor_qparams_cpu
+    CUDA: dequantize_tensor_qparams_cuda
 
 - func: dequantize.per_channel(Tensor self, Tensor self_scales, Tensor self_zero_points, int axis) -> Tensor
   doc: The same for plain codes with a scale and a zero point for each index along `axis`.
@@ -122,6 +128,7 @@
   autogen: dequantize.per_channel_out
   dispatch:
     CPU: dequantize_per_channel_cpu
+    CUDA: dequantize_per_channel_cuda
 
 - func: choose_qparams(Tensor self, bool reduce_range=False, *, ScalarType? dtype=None, bool symmetric=False, int? axis=None) -> (Tensor scale, Tensor zero_point)
   doc: |
@@ -140,6 +147,7 @@
     return self.new_empty(shape, dtype=torch.float64), self.new_empty(shape, dtype=torch.int64)
   dispatch:
     CPU: choose_qparams_cpu
+    CUDA: choose_qparams_cuda
 
 - def: |
     def empty_of_options(size, dtype, device, pin_memory, memory_format):
@@ -156,7 +164,7 @@
   meta: return empty_of_options(size, dtype, device, pin_memory, memory_format)
   quantizer: per_tensor(scale, zero_point)
   dispatch:
-    CPU, QuantizedCPU: empty_quantized
+    CPU, QuantizedCPU, CUDA, QuantizedCUDA: empty_quantized
 
 - func: empty_per_channel_quantized(SymInt[] size, Tensor scales, Tensor zero_points, int axis, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor
   doc: |
@@ -170,7 +178,7 @@
     return empty_of_options(size, dtype, scales.device if device is None else device, pin_memory, memory_format)
   quantizer: per_channel(scales, zero_points, axis)
   dispatch:
-    CPU, QuantizedCPU: empty_per_channel_quantized
+    CPU, QuantizedCPU, CUDA, QuantizedCUDA: empty_per_channel_quantized
 
 - func: add(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
   doc: Adds two quantized tensors, which may broadcast, and requantizes the sum.
@@ -181,6 +189,7 @@
   tags: pointwise
   dispatch:
     QuantizedCPU: add_cpu
+    QuantizedCUDA: add_cuda
 
 - func: add_relu(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
   doc: Like `add`, with negative sums replaced by zero.
@@ -191,6 +200,7 @@
   tags: pointwise
   dispatch:
     QuantizedCPU: add_relu_cpu
+    QuantizedCUDA: add_relu_cuda
 
 - func: add.Scalar(Tensor a, Scalar b, float scale, int zero_point) -> Tensor
   doc: Adds a number to a quantized tensor.
@@ -249,7 +259,8 @@
 
 - func: cpu_capability() -> str
   doc: |
-    The instruction set that the CPU kernels use: "avx512_vnni", "avx2" or "portable".
+    The instruction set that the CPU kernels use: "avx512_vnni", "avx_vnni", "avx2",
+    "neon_dot" or "portable".
 
     The environment variable `QOPS_ISA` forces one.
   dispatch:
@@ -299,6 +310,7 @@
   dispatch:
     CPU: max_pool_cpu
     QuantizedCPU: max_pool_quantized_cpu
+    CUDA, QuantizedCUDA: max_pool_cuda
 
 - func: max_pool1d_with_indices(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, int[1] dilation=1, bool ceil_mode=False) -> (Tensor output, Tensor indices)
   doc: Like `max_pool1d`, with the int64 position of each window's first maximum.
@@ -310,6 +322,7 @@
   dispatch:
     CPU: max_pool_with_indices_cpu
     QuantizedCPU: max_pool_with_indices_quantized_cpu
+    CUDA, QuantizedCUDA: max_pool_with_indices_cuda
 
 - func: max_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> Tensor
   doc: |
@@ -323,6 +336,7 @@
   dispatch:
     CPU: max_pool_cpu
     QuantizedCPU: max_pool_quantized_cpu
+    CUDA, QuantizedCUDA: max_pool_cuda
 
 - func: max_pool2d_with_indices(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> (Tensor output, Tensor indices)
   doc: Like `max_pool2d`, with `row * width + column` of each window's first maximum.
@@ -334,6 +348,7 @@
   dispatch:
     CPU: max_pool_with_indices_cpu
     QuantizedCPU: max_pool_with_indices_quantized_cpu
+    CUDA, QuantizedCUDA: max_pool_with_indices_cuda
 
 - func: reflection_pad1d(Tensor self, SymInt[2] padding) -> Tensor
   doc: |
@@ -349,6 +364,7 @@
   dispatch:
     CPU: reflection_pad_cpu
     QuantizedCPU: reflection_pad_quantized_cpu
+    CUDA, QuantizedCUDA: reflection_pad_cuda
 
 - func: reflection_pad2d(Tensor self, SymInt[4] padding) -> Tensor
   doc: |
@@ -362,6 +378,7 @@
   dispatch:
     CPU: reflection_pad_cpu
     QuantizedCPU: reflection_pad_quantized_cpu
+    CUDA, QuantizedCUDA: reflection_pad_cuda
 
 # Linear layers. docs/linear-and-recurrent.md describes packed weights.
 
@@ -781,6 +798,7 @@
   meta: return empty_table(weight, 8)
   dispatch:
     CPU: embedding_bag_byte_prepack_cpu
+    CUDA: embedding_bag_byte_prepack_cuda
 
 - func: embedding_bag_4bit_prepack(Tensor weight) -> Tensor
   doc: |
@@ -791,12 +809,14 @@
   meta: return empty_table(weight, 4)
   dispatch:
     CPU: embedding_bag_4bit_prepack_cpu
+    CUDA: embedding_bag_4bit_prepack_cuda
 
 - func: embedding_bag_byte_unpack(Tensor weight) -> Tensor
   doc: The float32 values of a table from `embedding_bag_byte_prepack`.
   meta: return empty_unpacked(weight, 8, None)
   dispatch:
     CPU: embedding_bag_byte_unpack_cpu
+    CUDA: embedding_bag_byte_unpack_cuda
 
 - func: embedding_bag_4bit_unpack(Tensor weight, SymInt? embedding_dim=None) -> Tensor
   doc: |
@@ -806,6 +826,7 @@
   meta: return empty_unpacked(weight, 4, embedding_dim)
   dispatch:
     CPU: embedding_bag_4bit_unpack_cpu
+    CUDA: embedding_bag_4bit_unpack_cuda
 
 - func: embedding(Tensor weight, Tensor indices, *, int bits=8, SymInt? embedding_dim=None) -> Tensor
   doc: |
@@ -819,6 +840,7 @@
   autogen: embedding.out
   dispatch:
     CPU: embedding_cpu
+    CUDA: embedding_cuda
 
 - func: embedding_bag(Tensor weight, Tensor indices, Tensor? offsets=None, str mode="sum", Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None, *, int bits=8, SymInt? embedding_dim=None) -> Tensor
   doc: |
@@ -841,6 +863,7 @@
   autogen: embedding_bag.out
   dispatch:
     CPU: embedding_bag_cpu
+    CUDA: embedding_bag_cuda
 
 - class: EmbeddingPackedParams(Tensor weight, int bits=8, int? embedding_dim=None)
   doc: |
