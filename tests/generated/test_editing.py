@@ -106,6 +106,6 @@ def test_the_manuals_kernel_has_the_signature_of_its_entry(project):
         ).code
         == 0
     )
-    project.write("kernels/affine.h", (ROOT / "csrc/kernels/affine.h").read_text())
+    (project.folder / "kernels").symlink_to(ROOT / "csrc/kernels")
     kernel = project.write("maximum.cpp", code_blocks(page, "cpp")[0])
     check_syntax(project.folder / "generated", [kernel])

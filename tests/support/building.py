@@ -54,6 +54,8 @@ def check_syntax(generated, sources):
         "-fsyntax-only",
         "-I",
         generated / "include",
+        "-I",
+        generated.parent,
         "-isystem",
         headers,
     )
