@@ -2,7 +2,9 @@
 import torch
 from torch import Tensor
 
-class EmbeddingPackedParams(torch.ScriptObject):
+class _ScriptClass(type): ...
+
+class EmbeddingPackedParams(torch.ScriptObject, metaclass=_ScriptClass):
     """A packed table together with its format, which `embedding_bag` takes in its
     place.
 
