@@ -14,10 +14,10 @@ def field(name: str) -> property:
 class ScriptClass(type):
     _bound: tuple[str, str]
 
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        namespace, name = cls._bound
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        namespace, name = self._bound
         return getattr(getattr(torch.classes, namespace), name)(*args, **kwargs)
 
-    def __instancecheck__(cls, value: Any) -> bool:
-        name = ".".join(("__torch__.torch.classes", *cls._bound))
+    def __instancecheck__(self, value: Any) -> bool:
+        name = ".".join(("__torch__.torch.classes", *self._bound))
         return isinstance(value, torch.ScriptObject) and str(value._type()) == name
