@@ -2,7 +2,9 @@
 
 #include <ATen/quantized/Quantizer.h>
 
-#include "opsmith/arguments.h"
+#include <algorithm>
+#include <cmath>
+
 #include "opsmith/quantization.h"
 #include "opsmith/quantizers.h"
 
@@ -27,10 +29,21 @@ std::vector<kernels::ExactAffine> read_parameters(const char* op,
   const double* scale = doubles.const_data_ptr<double>();
   const int64_t* zero_point = longs.const_data_ptr<int64_t>();
   std::vector<kernels::ExactAffine> channels(doubles.numel());
+  if (channels.empty()) {
+    return channels;
+  }
+  // The valid values are ranges, so it is enough to check the extremes.
+  opsmith::PerTensor least{*scale, *zero_point}, most = least;
   for (kernels::ExactAffine& channel : channels) {
     channel = {*scale++, *zero_point++};
-    opsmith::check_parameters(op, owner, {channel.scale, channel.zero_point}, dtype);
+    least.scale = std::min(least.scale, channel.scale);
+    most.scale =
+        std::isnan(channel.scale) ? channel.scale : std::max(most.scale, channel.scale);
+    least.zero_point = std::min(least.zero_point, channel.zero_point);
+    most.zero_point = std::max(most.zero_point, channel.zero_point);
   }
+  opsmith::check_parameters(op, owner, least, dtype);
+  opsmith::check_parameters(op, owner, most, dtype);
   return channels;
 }
 
@@ -56,16 +69,20 @@ const at::PerChannelAffineQuantizer* channel_quantizer(const char* op,
   return &affine;
 }
 
-Quantized take_apart(const char* op, const at::Tensor& self) {
+Parameters parameters_of(const char* op, const at::Tensor& self) {
   if (const auto* affine = channel_quantizer(op, self)) {
-    return {opsmith::integer_view(self),
-            read_parameters(op, "self", affine->scales(), affine->zero_points(),
+    return {read_parameters(op, "self", affine->scales(), affine->zero_points(),
                             self.scalar_type()),
             affine->axis()};
   }
-  const opsmith::Codes codes =
-      opsmith::split_quantized(opsmith::Call(op), "self", self);
-  return {codes.integers, {{codes.scale, codes.zero_point}}, std::nullopt};
+  TORCH_CHECK(
+      !opsmith::has_unknown_quantizer(self), op,
+      ": self has no scale and zero point; it was allocated but never quantized");
+  const at::QuantizerPtr quantizer = self.quantizer();
+  const auto& affine = static_cast<const at::PerTensorAffineQuantizer&>(*quantizer);
+  opsmith::check_parameters(op, "self", {affine.scale(), affine.zero_point()},
+                            self.scalar_type());
+  return {{{affine.scale(), affine.zero_point()}}, std::nullopt};
 }
 
 kernels::ChannelLayout channel_layout(const at::Tensor& dense,
@@ -86,11 +103,11 @@ kernels::CodeRange code_range(std::optional<at::ScalarType> dtype, bool reduce_r
 }
 
 at::Tensor movable_codes(const char* op, const at::Tensor& self, int64_t dimensions) {
-  const auto [codes, channels, axis] = take_apart(op, self);
+  const std::optional<int64_t> axis = parameters_of(op, self).axis;
   TORCH_CHECK(!axis || c10::maybe_wrap_dim(*axis, self.dim()) < self.dim() - dimensions,
               op, ": self is quantized per channel on axis ", *axis,
               ", along which this operator moves codes");
-  return codes;
+  return opsmith::integer_view(self);
 }
 
 }  // namespace qops

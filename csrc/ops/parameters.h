@@ -23,9 +23,8 @@ std::vector<kernels::ExactAffine> read_parameters(const char* op,
                                                   const at::Tensor& zero_points,
                                                   at::ScalarType dtype);
 
-// A tensor that is quantized per tensor or per channel, taken apart.
-struct Quantized {
-  at::Tensor codes;
+// The parameters of a tensor that is quantized per tensor or per channel.
+struct Parameters {
   std::vector<kernels::ExactAffine> channels;
   std::optional<int64_t> axis;  // none per tensor
 };
@@ -35,7 +34,7 @@ struct Quantized {
 const at::PerChannelAffineQuantizer* channel_quantizer(const char* op,
                                                        const at::Tensor& self);
 
-Quantized take_apart(const char* op, const at::Tensor& self);
+Parameters parameters_of(const char* op, const at::Tensor& self);
 
 // Without an axis, the whole of `dense` is one channel.
 kernels::ChannelLayout channel_layout(const at::Tensor& dense,

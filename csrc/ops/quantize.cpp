@@ -84,9 +84,10 @@ void quantize_per_channel_cpu(const at::Tensor& self, const at::Tensor& scales,
 }
 
 void dequantize_cpu(const at::Tensor& self, const at::Tensor& out) {
-  const auto [codes, channels, axis] = take_apart("qops::dequantize", self);
-  axis ? dequantize_channels(codes, channels, *axis, out)
-       : dequantize_tensor(codes, channels[0], out);
+  // The codes are read in place: a view of them would cost much of a small call.
+  const auto [channels, axis] = parameters_of("qops::dequantize", self);
+  axis ? dequantize_channels(self, channels, *axis, out)
+       : dequantize_tensor(self, channels[0], out);
 }
 
 void dequantize_plain_cpu(const at::Tensor& self, double self_scale,

@@ -94,8 +94,7 @@ void dequantize_cuda(const at::Tensor& self, const at::Tensor& out) {
     return dequantize_per_channel_cuda(opsmith::integer_view(self), channels->scales(),
                                        channels->zero_points(), channels->axis(), out);
   }
-  const Quantized parts = take_apart(kOp, self);
-  dequantize(parts.codes, parts.channels[0], out);
+  dequantize(opsmith::integer_view(self), parameters_of(kOp, self).channels[0], out);
 }
 
 void dequantize_plain_cuda(const at::Tensor& self, double self_scale,

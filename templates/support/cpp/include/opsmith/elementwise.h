@@ -15,10 +15,13 @@ template <class Function>
 void with_code_type(const Tensor& codes, const Function& function) {
   switch (codes.scalar_type()) {
     case ScalarType::Byte:
+    case ScalarType::QUInt8:
       return function.template operator()<uint8_t>();
     case ScalarType::Char:
+    case ScalarType::QInt8:
       return function.template operator()<int8_t>();
     case ScalarType::Int:
+    case ScalarType::QInt32:
       return function.template operator()<int32_t>();
     default:
       OPSMITH_CHECK(false, codes.scalar_type(), " does not hold quantized codes");
