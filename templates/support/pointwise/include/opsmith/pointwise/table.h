@@ -10,7 +10,7 @@ struct Table {
   alignas(32) uint8_t entries[256];
 };
 
-// The entries that a vector clamp would give, as ReLU's and the identity's often are.
+// The entries that a vector clamp would give, as many formulas' are.
 struct Clamp {
   // Flipping this bit orders signed bytes as unsigned ones.
   uint8_t flip;
