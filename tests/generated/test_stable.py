@@ -40,9 +40,10 @@ def test_it_needs_only_the_c_interface_of_torch_and_no_python(site):
 @pytest.mark.skipif(
     "OTHER_PYTHON" not in os.environ, reason="`make test-stable` runs it"
 )
-def test_the_same_binary_passes_these_tests_under_another_torch(site):
+def test_the_same_binary_passes_these_tests_under_another_torch(site, tmp_path):
     given = {"STEADY_SITE": str(site), "PYTHONPATH": str(ROOT / "codegen")}
-    environment = os.environ | given
+    # Inductor's cache does not notice a change to the library's Python.
+    environment = os.environ | given | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
     python = environment.pop("OTHER_PYTHON")
     other = run(python, "-c", "import torch; print(torch.__version__)")
     assert other.strip() != torch.__version__
