@@ -8,10 +8,10 @@
 # make bench      speed beside the peers; ONLY=add picks one benchmark
 # make format     rewrite the sources as the checks want them
 #
-# PYTHON=/path/to/python uses that environment, and the torch that it has, in place of
-# a new .venv.
+# In place of .venv, TORCH=2.16.0 makes an environment with that torch under build/, and
+# PYTHON=/path/to/python uses one that you have, with the torch that it has.
 
-TORCH := torch==2.13.0
+DEFAULT_TORCH := 2.13.0
 CUDA_TORCH := 2.14.1
 # It takes 5.5 GB, so checkouts share it and never install themselves into it.
 QOPS_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/qops
@@ -19,9 +19,11 @@ CUDA_VENV := $(QOPS_CACHE)/torch-$(CUDA_TORCH)-cuda
 GPU_PYTHON := $(or $(PYTHON),python3)
 
 ifndef PYTHON
-PYTHON := $(CURDIR)/.venv/bin/python
-VENV := .venv/pyvenv.cfg
-BUILD := build/venv
+BUILD := build/$(if $(TORCH),torch-$(TORCH),venv)
+VENV := $(if $(TORCH),$(BUILD)/venv,.venv)
+PYTHON := $(CURDIR)/$(VENV)/bin/python
+else ifdef TORCH
+$(error Give TORCH or PYTHON, not both: PYTHON's environment keeps the torch that it has)
 else
 BUILD := build/$(shell "$(PYTHON)" -c 'import sys, zlib; print(zlib.crc32(sys.prefix.encode()))')
 endif
@@ -40,13 +42,13 @@ CPP_SOURCES = $(shell find csrc templates tests -name '*.h' -o -name '*.cpp' -o 
 all: generate build
 	$(PY) examples/add.py
 
-.venv/pyvenv.cfg:
-	python3 -m venv .venv
+%/pyvenv.cfg:
+	python3 -m venv $*
 
 setup: $(BUILD)/setup.stamp
 
-$(BUILD)/setup.stamp: $(VENV) Makefile requirements.txt pyproject.toml
-	$(if $(VENV),,$(PY) -c 'import torch' 2>/dev/null || )$(PIP) $(TORCH)
+$(BUILD)/setup.stamp: $(VENV:%=%/pyvenv.cfg) Makefile requirements.txt pyproject.toml
+	$(if $(VENV),,$(PY) -c 'import torch' 2>/dev/null || )$(PIP) torch==$(or $(TORCH),$(DEFAULT_TORCH))
 	$(PIP) -r requirements.txt
 	$(PIP) --no-build-isolation --editable .
 	@mkdir -p $(BUILD) && touch $@
