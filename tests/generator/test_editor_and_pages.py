@@ -8,7 +8,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from opsmith.read.keys import KEYS
-from support.paths import ROOT, TORCH_YAML, code_blocks
+from support.paths import ROOT, TORCH_YAML
 
 SCHEMA = json.loads((ROOT / "generated/native_functions.schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
@@ -95,10 +95,3 @@ def test_a_stub_fragment_that_cannot_be_merged(project, name, text, words):
     outcome = project.run("generate", yaml="[]")
     assert outcome.code == 2
     assert words in outcome.err
-
-
-@pytest.mark.parametrize("page", ["adding-an-operator", "meta", "pointwise", "yaml"])
-def test_the_manuals_entries_generate(project, page):
-    entries = "".join(code_blocks(f"docs/{page}.md", "yaml"))
-    outcome = project.run("generate", yaml=entries)
-    assert (outcome.code, outcome.err) == (0, "")

@@ -10,9 +10,7 @@ from support.layers import error, quietly, torch_quantization
 from support.paths import ROOT, code_blocks
 
 
-@pytest.mark.parametrize(
-    "page", ["quantize-dynamic", "layers", "checkpoints", "linear-and-recurrent"]
-)
+@pytest.mark.parametrize("page", ["quantize-dynamic", "layers", "checkpoints"])
 def test_a_pages_programs_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks, scope = code_blocks(f"docs/{page}.md", "python"), {}

@@ -1,0 +1,103 @@
+"""The examples in the pages about opsmith that need no compiler."""
+
+import ast
+import shlex
+
+import pytest
+import yaml
+
+from support.building import run
+from support.git import commit_all
+from support.paths import ROOT, code_blocks
+
+COMPAT, EDITORS = "docs/compat.md", "docs/editors.md"
+RENAMED, PRE_COMMIT, WORKFLOW = code_blocks(COMPAT, "yaml")
+RELEASED = "- func: lstm(Tensor input, Tensor[] hx) -> Tensor"
+BROKEN = RELEASED.replace("lstm", "lstm.tensor")
+
+
+@pytest.fixture
+def released(project):
+    """A repository whose last release, on its remote's main branch, has `lstm`."""
+    project.write("native_functions.yaml", RELEASED)
+    commit_all(project.folder)
+    for ref in "refs/tags/v1.0", "refs/remotes/origin/main":
+        run("git", "update-ref", ref, "HEAD", cwd=project.folder)
+    return project
+
+
+def opsmith(project, command, library):
+    program, *arguments = shlex.split(command)
+    assert program == "opsmith"
+    return project.run(*arguments, yaml=library)
+
+
+@pytest.mark.parametrize("page", ["adding-an-operator", "meta", "pointwise", "yaml"])
+def test_the_entries_generate(project, page):
+    entries = "".join(code_blocks(f"docs/{page}.md", "yaml"))
+    assert entries
+    outcome = project.run("generate", "--namespace=mylib", yaml=entries)
+    assert (outcome.code, outcome.err) == (0, "")
+
+
+def test_compat_prints_what_is_shown_and_formerly_mends_it(released):
+    (shown,) = code_blocks(COMPAT, "console")
+    command, printed = shown.removeprefix("$ ").split("\n", 1)
+    outcome = opsmith(released, command, BROKEN)
+    assert (outcome.code, outcome.out) == (1, printed)
+    assert opsmith(released, command, RENAMED).code == 0
+
+
+def test_the_waiver_accepts_its_break(project):
+    entry = "- func: conv2d.out(Tensor x, int n={}, *, Tensor(a!) out) -> Tensor(a!)"
+    project.write("old.yaml", entry.format(1))
+    command = "opsmith compat --against old.yaml"
+    assert opsmith(project, command, entry.format(2)).code == 1
+    (waiver,) = code_blocks(COMPAT, "toml")
+    # So that the test does not expire with it.
+    project.write("pyproject.toml", waiver.replace("2030-", "2999-"))
+    assert opsmith(project, command, entry.format(2)).code == 0
+
+
+def test_the_pre_commit_hooks_stop_a_break(released):
+    offered = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    entries = {hook["id"]: hook["entry"] for hook in offered}
+    (repository,) = yaml.safe_load(PRE_COMMIT)["repos"]
+    commands = [
+        " ".join([entries[hook["id"]], *hook.get("args", [])])
+        for hook in repository["hooks"]
+    ]
+    assert [opsmith(released, each, BROKEN).code for each in commands] == [0, 1]
+    assert [opsmith(released, each, RENAMED).code for each in commands] == [0, 0]
+
+
+def test_the_workflow_annotates_and_summarizes_a_break(released):
+    steps = yaml.safe_load(WORKFLOW)["jobs"]["compat"]["steps"]
+    annotations, summary = (
+        opsmith(released, line.replace("$GITHUB_BASE_REF", "main"), BROKEN)
+        for line in (step.get("run", "").partition(" >> ")[0] for step in steps)
+        if line.startswith("opsmith ")
+    )
+    assert annotations.code == 1
+    assert annotations.out.startswith("::error ")
+    assert "- **error** `overload-removed`" in summary.out
+
+
+def test_the_editors_line_names_the_generated_schema(project):
+    (line,) = code_blocks(EDITORS, "yaml")
+    assert project.run("generate", yaml=line + RELEASED).code == 0
+    assert (project.folder / line.partition("$schema=")[2].strip()).is_file()
+
+
+def test_the_stub_fragment_replaces_the_generated_function(project):
+    (fragment,) = code_blocks(EDITORS, "python")
+    project.write("stubs/_ops.pyi", fragment)
+    project.write(
+        "pyproject.toml", '[tool.opsmith]\nnamespace = "demo"\nstubs = "stubs"'
+    )
+    entry = "- func: normalize(Tensor self) -> Tensor"
+    assert project.run("generate", yaml=entry).code == 0
+    stub = (project.folder / "generated/python/_ops.pyi").read_text()
+    assert fragment in stub
+    functions = [n for n in ast.parse(stub).body if isinstance(n, ast.FunctionDef)]
+    assert [function.name for function in functions] == ["normalize"]
