@@ -6,7 +6,14 @@ from support.paths import code_blocks
 
 
 @pytest.mark.parametrize(
-    "page", ["quantizing", "pooling-and-padding", "embeddings", "linear-and-recurrent"]
+    "page",
+    [
+        "operators",
+        "quantizing",
+        "pooling-and-padding",
+        "embeddings",
+        "linear-and-recurrent",
+    ],
 )
 def test_the_examples_run(page):
     blocks = code_blocks(f"docs/{page}.md", "python")
