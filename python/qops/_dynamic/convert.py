@@ -11,8 +11,8 @@ import torch
 from torch import nn
 
 from ..nn import _float_layer, _torch_layer
-from ..nn._float_layer import Packer
 from ..nn._forms import UINT4
+from ..nn._packer import Packer
 from .plan import make_plan
 from .request import DEFAULT_DTYPE, Request, Spec, TypeMapping, naming
 from .step import Step

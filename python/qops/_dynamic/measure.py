@@ -1,9 +1,6 @@
 """Tries a conversion on a copy of the model, and measures it."""
 
-import copy
-import dataclasses
-import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import torch
@@ -11,6 +8,8 @@ from torch import Tensor, nn
 
 from ..nn import _float_layer, _torch_layer
 from ..nn._layer import Layer
+from ..nn._packer import identity
+from .accuracy import Sample, distance, try_alone
 from .convert import avoid_fused_path, make_layers, substitute
 from .plan import make_plan
 from .report import LayerReport, Report
@@ -40,15 +39,13 @@ def quantization_report(
     layers = make_layers(steps, reduce_range)
     errors: dict[Step, tuple[float, float]] = {}
     error = None
-    if args is not None or kwargs is not None:
-        sample = _Sample(args, kwargs)
+    sample = None if args is None and kwargs is None else Sample(args, kwargs)
+    if sample is not None:
         for module in model.modules():
             avoid_fused_path(module)
-        exact = sample.run(model)
-        if not any(True for _ in _tensors(exact)):
-            raise ValueError(f"the model's output holds no tensor: it is {exact!r}")
+        exact = sample.run_exact(model)
         for step, layer in layers.items():
-            if measured := _try_alone(model, step.module, layer, sample, exact):
+            if measured := try_alone(model, step.module, layer, sample, exact):
                 errors[step] = measured
     before, after = _Bytes(), _Bytes()
     rows = []
@@ -58,82 +55,15 @@ def quantization_report(
         sizes = before.add(old), after.add(held)
         if new is not None or _has_weights(step.module, old):
             rows.append(_row(step, new, held, sizes, errors.get(step)))
-    if args is not None or kwargs is not None:
-        error = _distance([(sample.run(substitute(model, layers, True)), exact)])
+    if sample is not None:
+        converted = substitute(model, layers, inplace=True)
+        error = distance([(sample.run(converted), exact)])
     return Report(
         layers=tuple(rows),
         bytes_before=before.total,
         bytes_after=after.total,
         error=error,
     )
-
-
-class _Sample:
-    def __init__(self, args: Any, kwargs: Mapping[str, Any] | None) -> None:
-        # A PackedSequence is one argument, though it is a tuple.
-        self._args = () if args is None else args if type(args) is tuple else (args,)
-        self._kwargs = dict(kwargs or {})
-
-    @torch.no_grad()
-    def run(self, model: nn.Module) -> Any:
-        """Every run sees the same input and the same random numbers."""
-        inputs = self._args, self._kwargs
-        memo = {id(tensor): tensor.clone() for tensor in _tensors(inputs)}
-        args, kwargs = copy.deepcopy(inputs, memo)
-        with torch.random.fork_rng(devices=[]):
-            return model(*args, **kwargs)
-
-
-def _try_alone(
-    model: nn.Module, old: nn.Module, new: nn.Module, sample: _Sample, exact: Any
-) -> tuple[float, float] | None:
-    """The errors of the layer and of the model, or None if the layer is not called."""
-    pairs = []
-
-    def replace(_: nn.Module, args: Any, kwargs: Any, output: Any) -> Any:
-        result = new.forward(*args, **kwargs)
-        # The model may go on to change the result in place.
-        pairs.append(([tensor.clone() for tensor in _tensors(result)], output))
-        return result
-
-    with old.register_forward_hook(replace, prepend=True, with_kwargs=True):
-        output = sample.run(model)
-    return (_distance(pairs), _distance([(output, exact)])) if pairs else None
-
-
-def _tensors(tree: Any) -> Iterator[Tensor]:
-    if isinstance(tree, Tensor):
-        yield tree
-    elif isinstance(tree, Mapping):
-        yield from _tensors(list(tree.values()))
-    elif dataclasses.is_dataclass(tree):
-        yield from _tensors([getattr(tree, f.name) for f in dataclasses.fields(tree)])
-    elif isinstance(tree, list | tuple):
-        for item in tree:
-            yield from _tensors(item)
-
-
-def _floats(tree: Any) -> list[Tensor]:
-    """The float tensors, or where there are none, such as for labels, the others."""
-    tensors = list(_tensors(tree))
-    return [tensor for tensor in tensors if tensor.is_floating_point()] or tensors
-
-
-def _distance(pairs: Iterable[tuple[Any, Any]]) -> float:
-    """The norm of the difference over the norm of the exact values that are finite."""
-    difference = size = 0.0
-    for result, expected in pairs:
-        found, wanted = _floats(result), _floats(expected)
-        if [t.shape for t in found] != [t.shape for t in wanted]:
-            return math.inf
-        for tensor, exact in zip(found, wanted, strict=True):
-            finite = exact.isfinite()
-            exact = exact[finite].double()
-            difference += (tensor[finite] - exact).square().sum().item()
-            size += exact.square().sum().item()
-    if difference == 0:
-        return 0.0
-    return math.sqrt(difference / size) if size and difference > 0 else math.inf
 
 
 class _Bytes:
@@ -145,7 +75,7 @@ class _Bytes:
         """The bytes of those that have not been counted yet."""
         start = self.total
         for tensor in tensors:
-            if (key := _float_layer.identity(tensor)) not in self._seen:
+            if (key := identity(tensor)) not in self._seen:
                 self._seen[key] = tensor
                 self.total += tensor.numel() * tensor.element_size()
         return self.total - start

@@ -7,7 +7,7 @@ from itertools import chain
 import torch
 from torch import Tensor
 
-from ..nn._float_layer import identity
+from ..nn._packer import identity
 from ..nn._scheme import Scheme
 from .request import naming
 from .step import Step

@@ -1,17 +1,12 @@
-"""Reads a layer of `torch.nn` without changing it, and packs its weights."""
+"""Reads a layer of `torch.nn` without changing it."""
 
 import copy
-from collections.abc import Hashable
 
-import torch
 from torch import Tensor, nn
-from torch.nn.utils import parametrize
+from torch.nn.utils.parametrize import is_parametrized
 from torch.nn.utils.prune import BasePruningMethod
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
-
-from ._forms import Weight
-from ._scheme import Scheme
 
 # Forward pre-hooks that only compute a weight.
 WEIGHT_HOOKS = BasePruningMethod, SpectralNorm, WeightNorm
@@ -21,11 +16,7 @@ _HARMLESS = {"reset_parameters", "extra_repr"}
 
 def own_type(module: nn.Module) -> type[nn.Module]:
     """The type without the subclass that a parametrization injects."""
-    return type(module).__bases__[0] if _parametrized(module) else type(module)
-
-
-def _parametrized(module: nn.Module) -> bool:
-    return parametrize.is_parametrized(module)
+    return type(module).__bases__[0] if is_parametrized(module) else type(module)
 
 
 def _weight_hooks(module: nn.Module) -> list[BasePruningMethod]:
@@ -35,7 +26,7 @@ def _weight_hooks(module: nn.Module) -> list[BasePruningMethod]:
 
 def as_evaluated(module: nn.Module) -> nn.Module:
     """A module whose attributes are the weights that `module` uses in eval mode."""
-    if _parametrized(module):
+    if is_parametrized(module):
         # In training, reading a spectral norm would move it a step.
         return clone(module, {}).eval()
     if hooks := _weight_hooks(module):
@@ -94,47 +85,3 @@ def own_state(module: nn.Module, names: list[str]) -> str | None:
         if isinstance(held, Tensor) and (held.is_complex() or held.is_sparse):
             return f"its {name} is {'sparse' if held.is_sparse else held.dtype}"
     return None
-
-
-def identity(tensor: Tensor | None) -> Hashable:
-    """Equal for tensors that are tied: the same elements of the same memory."""
-    if tensor is None:
-        return None
-    if type(tensor) not in (Tensor, nn.Parameter) or tensor.layout != torch.strided:
-        return id(tensor)
-    return tensor.data_ptr() or id(tensor), tensor.dtype, tensor.shape, tensor.stride()
-
-
-class Packer:
-    """Packs each weight once, however many layers share it."""
-
-    def __init__(self, biases_apart: frozenset[Hashable] = frozenset()) -> None:
-        # The weights whose layers do not all have the same bias.
-        self._biases_apart = biases_apart
-        # The sources are kept so that nothing else can take their identity.
-        self._done: dict[Hashable, tuple[Tensor, Tensor, Tensor | None]] = {}
-
-    def pack(
-        self, weight: Tensor, bias: Tensor | None, scheme: Scheme, can_add_bias: bool
-    ) -> Weight:
-        if weight.device.type not in ("cpu", "meta"):
-            raise ValueError(
-                f"its weight is on {weight.device}, but qops.nn runs on the CPU"
-            )
-        values = (
-            None if bias is None else bias.detach().to(weight.device, torch.float32)
-        )
-        apart = None
-        if (
-            values is not None
-            and can_add_bias
-            and identity(weight) in self._biases_apart
-        ):
-            apart, bias, values = values.clone(), None, None
-        key = identity(weight), identity(bias), scheme.essence
-        if key not in self._done:
-            self._done[key] = scheme.pack(weight.detach().float(), values), weight, bias
-        has_bias = values is not None or apart is not None
-        return Weight(
-            self._done[key][0], scheme.dtype, tuple(weight.shape), has_bias, apart
-        )

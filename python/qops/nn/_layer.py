@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from . import _checkpoint, _float_layer, _torch_layer
-from ._float_layer import Packer
 from ._forms import FORMS, Weight
+from ._packer import Packer
 from ._read_only import ReadOnly, refusal
 from ._scheme import MATRIX_DTYPES, Scheme, plain_dtype, read_scheme
 
@@ -108,11 +108,10 @@ class Layer(nn.Module):
     @classmethod
     def _obstacle(cls, module: nn.Module, is_vouched_for: bool = False) -> str | None:
         """Why a replacement would not do what `module` does, if it would not."""
-        names = cls._tensor_names(module)
         behaviour = _float_layer.own_behaviour(module, cls._twin)
-        return (None if is_vouched_for else behaviour) or _float_layer.own_state(
-            module, names
-        )
+        if behaviour and not is_vouched_for:
+            return behaviour
+        return _float_layer.own_state(module, cls._tensor_names(module))
 
     @classmethod
     def _names(cls, like: Any) -> dict[str, str | None]:

@@ -110,6 +110,7 @@ class _Recurrent(Layer):
     def _run(
         self, input: Tensor, batch_sizes: Tensor | None, states: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
+        # `_held` lists the biases too, each with the weight that it is packed with.
         params = [self._packed(n) for n, held in self._held.items() if n == held[0]]
         layers = self.num_layers
         if not self.training or self.dropout == 0:
@@ -134,24 +135,17 @@ class _Recurrent(Layer):
         params: list[Tensor],
         layers: int,
     ) -> tuple[Tensor, list[Tensor]]:
-        operator = _OPERATORS[self.mode]
         hx = states if self.mode == "LSTM" else states[0]
-        shared = (
-            hx,
-            params,
-            bool(self.bias),
-            layers,
-            0.0,
-            False,
-            bool(self.bidirectional),
+        # `_run` applies the dropout, which the operators refuse.
+        dropout, train = 0.0, False
+        options = bool(self.bias), layers, dropout, train, bool(self.bidirectional)
+        arguments = (
+            (input, hx, params, *options, bool(self.batch_first))
+            if batch_sizes is None
+            else (input, batch_sizes, hx, params, *options)
         )
-        if batch_sizes is None:
-            arguments = input, *shared, bool(self.batch_first)
-            output, *ends = operator(*arguments, reduce_range=self.reduce_range)
-        else:
-            output, *ends = operator(
-                input, batch_sizes, *shared, reduce_range=self.reduce_range
-            )
+        operator = _OPERATORS[self.mode]
+        output, *ends = operator(*arguments, reduce_range=self.reduce_range)
         return output, ends
 
 
