@@ -9,6 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..nn import _float_layer, _torch_layer
+from ..nn._layer import Layer
+
 
 class Sample:
     def __init__(self, args: Any, kwargs: Mapping[str, Any] | None) -> None:
@@ -18,18 +21,29 @@ class Sample:
 
     @torch.no_grad()
     def run(self, model: nn.Module) -> Any:
-        """Every run sees the same input and the same random numbers."""
+        """Every run sees the same input, random numbers and state of the model."""
         inputs = self._args, self._kwargs
         memo = {id(tensor): tensor.clone() for tensor in _tensors(inputs)}
         args, kwargs = copy.deepcopy(inputs, memo)
         with torch.random.fork_rng(devices=[]):
-            return model(*args, **kwargs)
+            return _copy_for_a_run(model)(*args, **kwargs)
 
     def run_exact(self, model: nn.Module) -> Any:
         output = self.run(model)
         if next(_tensors(output), None) is None:
             raise ValueError(f"the model's output holds no tensor: it is {output!r}")
         return output
+
+
+def _copy_for_a_run(model: nn.Module) -> nn.Module:
+    """A run may change attributes and buffers. It shares the large weights."""
+    weights: list[object] = [
+        module
+        for module in model.modules()
+        if isinstance(module, Layer) or _torch_layer.twin_of(type(module))
+    ]
+    weights += [p for p in model.parameters() if not nn.parameter.is_lazy(p)]
+    return _float_layer.clone(model, {id(each): each for each in weights})
 
 
 def try_alone(
@@ -61,9 +75,17 @@ def _tensors(tree: Any) -> Iterator[Tensor]:
             yield from _tensors(item)
 
 
+def _plain(tensor: Tensor) -> list[Tensor]:
+    """The same values in dense, real tensors."""
+    if tensor.is_nested:
+        return [plain for part in tensor.unbind() for plain in _plain(part)]
+    tensor = tensor.to_dense()
+    return [tensor.real, tensor.imag] if tensor.is_complex() else [tensor]
+
+
 def _floats(tree: Any) -> list[Tensor]:
     """The float tensors, or where there are none, such as for labels, the others."""
-    tensors = list(_tensors(tree))
+    tensors = [plain for tensor in _tensors(tree) for plain in _plain(tensor)]
     return [tensor for tensor in tensors if tensor.is_floating_point()] or tensors
 
 
@@ -77,7 +99,7 @@ def distance(pairs: Iterable[tuple[Any, Any]]) -> float:
         for tensor, exact in zip(found, wanted, strict=True):
             finite = exact.isfinite()
             exact = exact[finite].double()
-            difference += (tensor[finite] - exact).square().sum().item()
+            difference += (tensor[finite].double() - exact).square().sum().item()
             size += exact.square().sum().item()
     if difference == 0:
         return 0.0

@@ -84,3 +84,61 @@ def test_the_sample_is_the_same_in_every_run():
     assert 0 < report["used"].layer_error < 1e-3
     assert report["spare"].layer_error is None
     assert (input == 1).all()
+
+
+class Streaming(nn.Module):
+    """Carries state from call to call, in an attribute and in a buffer."""
+
+    def __init__(self):
+        super().__init__()
+        self.gru, self.hidden = nn.GRU(8, 8), None
+        self.register_buffer("total", torch.zeros(8))
+
+    def forward(self, input):
+        output, self.hidden = self.gru(input, self.hidden)
+        return self.total.add_(output.sum(0))
+
+
+def test_every_run_starts_from_the_models_state():
+    twin, input = Streaming(), torch.randn(3, 8)
+    report = qops.quantization_report(twin, args=input)
+    model = qops.quantize_dynamic(twin)
+    assert report.error == pytest.approx(error(model(input), twin(input)))
+    assert report["gru"].model_error == report.error
+
+
+class Finished(nn.Module):
+    def __init__(self, finish):
+        super().__init__()
+        self.linear, self.finish = nn.Linear(8, 8), finish
+
+    def forward(self, input):
+        return self.finish(self.linear(input))
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda y: y * 1j,
+        lambda y: (y * 1j).conj(),
+        torch.Tensor.to_sparse,
+        lambda y: torch.nested.as_nested_tensor([y[:1], y[1:]]),
+        lambda y: torch.nested.as_nested_tensor([y[:1], y[1:]], layout=torch.jagged),
+    ],
+    ids=["complex", "conjugate", "sparse", "nested", "jagged"],
+)
+def test_the_error_does_not_depend_on_the_kind_of_tensor(finish):
+    twin, input = Finished(finish), torch.randn(4, 8)
+    report = qops.quantization_report(twin, args=input)
+    assert report.error == pytest.approx(report["linear"].layer_error)
+    assert report.error > 0
+
+
+def test_an_output_of_booleans_counts_those_that_flip():
+    twin, input = Finished(lambda y: y > 0), torch.randn(500, 8)
+    flips = (qops.quantize_dynamic(twin)(input) != twin(input)).sum().item()
+    assert flips > 0
+    assert qops.quantization_report(twin, args=input).error == pytest.approx(
+        (flips / twin(input).sum().item()) ** 0.5
+    )
