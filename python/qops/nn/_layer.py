@@ -65,7 +65,7 @@ class Layer(nn.Module):
         if not isinstance(module, cls._twin):
             raise TypeError(
                 f"qops.nn.{cls.__name__} is made from torch.nn.{cls._twin.__name__}, "
-                f"but got {kind.__name__}"
+                f"but got {kind.__name__} from {kind.__module__}"
             )
         if obstacle := cls._obstacle(module):
             raise ValueError(f"cannot convert this {kind.__name__}: {obstacle}")

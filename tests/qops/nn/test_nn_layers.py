@@ -360,6 +360,8 @@ def test_from_float_names_what_it_cannot_do():
         TypeError, match=r"qops\.nn\.LSTM is made from torch\.nn\.LSTM, but got GRU"
     ):
         qops.nn.LSTM.from_float(nn.GRU(2, 2))
+    with pytest.raises(TypeError, match=r"but got Linear from qops\.nn"):
+        qops.nn.Linear.from_float(qops.nn.Linear(2, 2))
     with pytest.raises(
         ValueError,
         match=r"Linear takes torch\.int8 or torch\.float16, not torch\.uint8",
