@@ -28,7 +28,7 @@ def biases_apart(steps: list[Step]) -> frozenset[Hashable]:
     biases = defaultdict(set)
     for step in steps:
         if step.is_ours and not step.is_from_torch:
-            held = step.module._parameters
+            held = step.module._parameters | step.module._buffers
             for name, bias_name in step.target._names(step.module).items():
                 biases[identity(held.get(name))].add(identity(held.get(bias_name)))
     return frozenset(weight for weight, found in biases.items() if len(found) > 1)

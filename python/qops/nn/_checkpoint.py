@@ -13,7 +13,7 @@ from ._forms import Form, Parts
 VERSION = 1
 VERSION_KEY = "qops_version"
 
-# What has been written, by destination, packed tensor and part.
+# What has been written, by destination, the layer's tensor that holds it, and part.
 _written: WeakValueDictionary[tuple[int, int, str], Tensor] = WeakValueDictionary()
 
 
@@ -29,6 +29,11 @@ class Slot:
 
     def key(self, part: str) -> str:
         return str(self.bias_name) if part == "bias" else f"{self.name}_{part}"
+
+    def holder(self, part: str) -> Tensor:
+        if part == "bias" and self.bias_apart is not None:
+            return self.bias_apart
+        return self.packed
 
     def parts(self, packed: Tensor) -> Parts:
         parts = self.form.split(packed)
@@ -48,11 +53,12 @@ def save(slots: list[Slot], destination: dict[str, Any], prefix: str) -> None:
     for slot in slots:
         for part, tensor in slot.parts(slot.packed).items():
             # Tied layers share their entries, as float ones do, so a file holds one.
-            first = _written.setdefault(
-                (id(destination), id(slot.packed), part), tensor
-            )
-            is_same = first is tensor or _same(first, tensor)
-            destination[prefix + slot.key(part)] = first if is_same else tensor
+            key = id(destination), id(slot.holder(part)), part
+            entry = _written.get(key)
+            # An entry can outlive its destination, whose id is then used again.
+            if entry is None or not _same(entry, tensor):
+                entry = _written[key] = tensor
+            destination[prefix + slot.key(part)] = entry
 
 
 def _same(a: Tensor, b: Tensor) -> bool:

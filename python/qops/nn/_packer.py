@@ -34,20 +34,25 @@ class Packer:
             raise ValueError(
                 f"its weight is on {weight.device}, but qops.nn runs on the CPU"
             )
-        values = (
-            None if bias is None else bias.detach().to(weight.device, torch.float32)
-        )
         apart = None
-        if (
-            values is not None
-            and can_add_bias
-            and identity(weight) in self._biases_apart
-        ):
-            apart, bias, values = values.clone(), None, None
+        if bias is not None and can_add_bias and identity(weight) in self._biases_apart:
+            apart, bias = self._copy_of(bias, weight.device), None
         key = identity(weight), identity(bias), scheme.essence
         if key not in self._done:
+            values = None if bias is None else _as_float32(bias, weight.device)
             self._done[key] = scheme.pack(weight.detach().float(), values), weight, bias
-        has_bias = values is not None or apart is not None
+        has_bias = bias is not None or apart is not None
         return Weight(
             self._done[key][0], scheme.dtype, tuple(weight.shape), has_bias, apart
         )
+
+    def _copy_of(self, bias: Tensor, device: torch.device) -> Tensor:
+        """One copy for all the layers that share the bias."""
+        key = identity(bias)
+        if key not in self._done:
+            self._done[key] = _as_float32(bias, device).clone(), bias, None
+        return self._done[key][0]
+
+
+def _as_float32(bias: Tensor, device: torch.device) -> Tensor:
+    return bias.detach().to(device, torch.float32)

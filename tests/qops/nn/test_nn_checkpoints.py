@@ -145,6 +145,36 @@ def test_equal_weights_that_are_not_tied_share_nothing():
     assert len(safetensors.torch.load(safetensors.torch.save(model.state_dict()))) == 10
 
 
+@pytest.mark.parametrize("zeroed", ["saved", "loaded"])
+def test_biases_of_tied_weights_are_shared_only_if_they_are_tied(zeroed, tmp_path):
+    models = {}
+    for name in "saved", "loaded":
+        twin = nn.Sequential(*(nn.Linear(6, 6) for _ in range(3)))
+        twin[1].weight = twin[2].weight = twin[0].weight
+        twin[2].bias = twin[1].bias
+        if name == zeroed:
+            for layer in twin:
+                nn.init.zeros_(layer.bias)
+        models[name] = qops.quantize_dynamic(twin)
+        state = models[name].state_dict()
+        assert state["0.bias"] is not state["1.bias"]
+        assert state["1.bias"] is state["2.bias"]
+    safetensors.torch.save_model(models["saved"], tmp_path / "model.safetensors")
+    safetensors.torch.load_model(models["loaded"], tmp_path / "model.safetensors")
+    input = torch.randn(3, 6)
+    assert_same(models["loaded"](input), models["saved"](input))
+
+
+def test_ties_survive_an_older_state_that_is_still_held():
+    model, other = (qops.quantize_dynamic(LanguageModel(), EVERYTHING) for _ in "ab")
+    state = {}
+    older = dict(model.state_dict(destination=state))
+    model.load_state_dict(other.state_dict())
+    model.state_dict(destination=state)
+    assert state["head.weight_codes"] is state["embed.weight_codes"]
+    assert not state["head.weight_codes"].equal(older["head.weight_codes"])
+
+
 def test_a_destination_that_is_used_again_gets_the_new_weights():
     layer, other, state = qops.nn.Linear(6, 5), qops.nn.Linear(6, 5), {}
     layer.state_dict(destination=state)

@@ -80,7 +80,7 @@ def test_a_table_that_rescales_its_tied_weight_stays_in_float():
 
 
 @matrix_dtypes
-@pytest.mark.parametrize("tie", ["parameter", "memory"])
+@pytest.mark.parametrize("tie", ["parameter", "memory", "buffer"])
 def test_tied_linears_keep_their_own_biases(dtype, tie):
     twin = nn.Sequential(
         nn.Linear(64, 64), nn.Linear(64, 64), nn.Linear(64, 64, bias=False)
@@ -89,6 +89,9 @@ def test_tied_linears_keep_their_own_biases(dtype, tie):
         layer.weight = (
             twin[0].weight if tie == "parameter" else nn.Parameter(twin[0].weight.data)
         )
+    if tie == "buffer":
+        for layer in twin:
+            layer.register_buffer("weight", layer._parameters.pop("weight").data)
     model, input = qops.quantize_dynamic(twin, dtype=dtype), torch.randn(3, 64)
     assert held_bytes(model) < 1.2 * held_bytes(
         qops.quantize_dynamic(nn.Linear(64, 64), dtype=dtype)
