@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from opsmith.diagnostics import Diagnostic, Rule, Severity
-from opsmith.model import Form, Library, Operator, Role
+from opsmith.model import Library, Operator, Role
 from opsmith.schema import Argument, ListType, OptionalType, Type, leaves, required
 
 VOID_WITHOUT_MUTATION = Rule(
@@ -83,8 +83,7 @@ def advise(library: Library) -> Iterator[tuple[Operator, Diagnostic]]:
         # A derived form would only repeat its entry's warning.
         if operator.is_entry:
             yield from ((operator, found) for found in _advise_on(operator))
-        is_former = operator.derivation and operator.derivation.form is Form.FORMER_NAME
-        if operator.is_function and not is_former:
+        if operator.is_function and operator.name == operator.current_name:
             key = operator.python_module, operator.name.namespace, operator.name.name
             functions.setdefault(key, []).append(operator)
     for overloads in functions.values():

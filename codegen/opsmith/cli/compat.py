@@ -16,7 +16,7 @@ from opsmith.compat.formats import FORMATS
 from opsmith.compat.forward import FORWARD_RULES, forward
 from opsmith.compat.revision import Revision
 from opsmith.compat.waivers import WAIVER_EXPIRED, WAIVER_UNUSED, Waiver, waive
-from opsmith.diagnostics import Failure, Report, Severity, Source, did_you_mean
+from opsmith.diagnostics import Failure, Report, Source, did_you_mean
 from opsmith.diagnostics.formats import as_text, printable
 from opsmith.read import load
 from opsmith.settings import Settings, recorded_settings
@@ -57,8 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     report = Report()
     current = project.read(replace(settings, namespace=namespace), report)
     if report.error_count:
-        errors = [d for d in report.diagnostics if d.rule.severity is Severity.ERROR]
-        sys.stderr.write(as_text(errors))
+        sys.stderr.write(as_text(report.errors))
         raise Failure("cannot compare a library that has errors", "mend those above")
     baseline, skipped = read_baseline(
         sources, arguments.namespace or earlier_namespace or namespace

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--namespace", help="the library's own, which schemas then omit"
     )
     for flag, name, metavar, help in (
-        ("--only", "only", "OP", "a name, for all its overloads, or name.overload"),
+        ("--only", "only", "OP", project.OPERATOR_HELP),
         ("--load", "load", "LIBRARY", "a module or shared library, for torch.ops"),
         ("-I", "folders", "DIR", "a folder of the library's headers"),
         ("-D", "defined", "MACRO[=VALUE]", "a macro that every build defines"),
@@ -117,9 +117,7 @@ def _flags(arguments: argparse.Namespace) -> dict[str, str | None]:
 
 
 def _spellings(item: Entry | Problem) -> set[str]:
-    name, _, overload = item.operator.partition(".")
-    local = {name, f"{name}.{overload or 'default'}"}
-    return local | {f"{item.namespace}::{each}" for each in local}
+    return project.spellings(item.namespace, item.operator)
 
 
 def _check_named(words: Sequence[str], items: Sequence[Entry | Problem]) -> None:

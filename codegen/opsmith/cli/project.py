@@ -20,6 +20,8 @@ FINE, FINDINGS, COULD_NOT = 0, 1, 2
 # Stands in when no namespace is set, for the commands that can do without one.
 UNNAMED = "_unnamed"
 
+OPERATOR_HELP = "a name, for all its overloads, or name.overload"
+
 
 def add_yaml_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -30,6 +32,13 @@ def add_yaml_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: the `yaml` setting, or native_functions.yaml",
     )
     parser.add_argument("--namespace", help="as in torch.ops.NAMESPACE")
+
+
+def spellings(namespace: str, operator: str) -> set[str]:
+    """The words that name `name.overload` on the command line."""
+    name, _, overload = operator.partition(".")
+    local = {name, f"{name}.{overload or 'default'}"}
+    return local | {f"{namespace}::{each}" for each in local}
 
 
 def nearest_settings(arguments: argparse.Namespace) -> Settings:

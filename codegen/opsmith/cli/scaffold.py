@@ -14,8 +14,7 @@ _SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".mm")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    help = "a name, for all its overloads, or name.overload"
-    parser.add_argument("operator", metavar="OP", help=help)
+    parser.add_argument("operator", metavar="OP", help=project.OPERATOR_HELP)
     project.add_yaml_arguments(parser)
 
 
@@ -46,14 +45,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _named(library: Library, word: str) -> list[Operator]:
-    def spellings(operator: Operator) -> list[str]:
-        name = operator.name
-        local = [name.name, f"{name.name}.{name.overload or 'default'}"]
-        return [*local, *(f"{name.namespace}::{each}" for each in local)]
-
-    if found := [
-        operator for operator in library.operators if word in spellings(operator)
-    ]:
+    found = [
+        operator
+        for operator in library.operators
+        if word in project.spellings(operator.name.namespace, operator.name.local)
+    ]
+    if found:
         return found
     names = [operator.name.local for operator in library.operators]
     help = did_you_mean(word, names, "`opsmith list` shows them all")

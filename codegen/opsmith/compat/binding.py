@@ -56,12 +56,11 @@ _TORCH_OPS = _EVERYWHERE | {
     "int": _row("int bool one-element", misread=_ENUMERATIONS),
     "SymInt": _row("int bool one-element SymInt"),
     "float": _row("float int bool one-element"),
-    "SymFloat": _row("float int bool one-element SymFloat SymInt"),
     "complex": _row("complex float int bool one-element"),
     "bool": _row("bool", misread="int float complex one-element None"),
     "SymBool": _row("bool SymBool", misread="int float complex one-element None"),
     "Scalar": _row(
-        "int float bool complex SymInt SymFloat SymBool",
+        "int float bool complex SymInt SymBool",
         misread="ScalarType Layout QScheme",
     ),
     "QScheme": _row("QScheme", misread="int bool"),
@@ -72,9 +71,7 @@ _TORCH_OPS = _EVERYWHERE | {
 }
 _GENERATED = _EVERYWHERE | {
     **dict.fromkeys(("int", "SymInt"), _row("int bool", converted="one-element")),
-    **dict.fromkeys(
-        ("float", "SymFloat"), _row("float int bool", converted="one-element")
-    ),
+    "float": _row("float int bool", converted="one-element"),
     "complex": _row("complex float int bool", converted="one-element"),
     "Scalar": _row("complex float int bool", converted="one-element"),
     "SymBool": _row("bool"),
@@ -85,7 +82,7 @@ _SCRIPT = _EVERYWHERE | {
         ("int", "SymInt"),
         _row("int", converted="bool one-element", misread=_ENUMERATIONS),
     ),
-    **dict.fromkeys(("float", "SymFloat"), _row("float", converted="bool one-element")),
+    "float": _row("float", converted="bool one-element"),
     "complex": _row("complex", converted="one-element"),
     "Scalar": _row(
         "int float complex", converted="bool one-element", misread=_ENUMERATIONS

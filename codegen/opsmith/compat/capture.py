@@ -10,16 +10,10 @@ from opsmith.compat.obstacles import is_obstructed, obstacle
 from opsmith.compat.packet import Packet
 from opsmith.compat.samples import ONE_ELEMENT, TENSOR
 from opsmith.compat.search import Capture, Choice, Slot, Standing, slot_of, walk
-from opsmith.model import Form, Operator
+from opsmith.model import Operator
 from opsmith.schema import Argument, Name, Type
 
 _Question = tuple[Standing, tuple[Slot, ...]]
-
-
-def _implementation(operator: Operator) -> Name:
-    derivation = operator.derivation
-    is_former = derivation is not None and derivation.form is Form.FORMER_NAME
-    return derivation.source.name if derivation and is_former else operator.name
 
 
 class Resolution:
@@ -31,7 +25,7 @@ class Resolution:
         self._same_code: dict[Name, int] = Counter()
         self._same_arguments: dict[tuple[Argument, ...], int] = Counter()
         for operator in new.operators:
-            self._same_code[_implementation(operator)] |= new.bits(operator)
+            self._same_code[operator.current_name] |= new.bits(operator)
             self._same_arguments[operator.schema.arguments] |= new.bits(operator)
         # New overloads whose arguments the old packet had, ahead of each and at all.
         self._known_ahead: dict[Name, int] = {}
@@ -47,7 +41,7 @@ class Resolution:
 
     def capture(self, operator: Operator, successor: Operator) -> Capture | None:
         """A call that ran `operator`, and that `successor` would take but loses."""
-        rivals = self.new.everyone & ~self._same_code[_implementation(successor)]
+        rivals = self.new.everyone & ~self._same_code[successor.current_name]
         if operator.schema.arguments == successor.schema.arguments:
             # A rival that stood on the same side of it before wins no new calls.
             behind = self._known & ~self.new.ahead_of(successor)

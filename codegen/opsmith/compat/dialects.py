@@ -16,7 +16,6 @@ from opsmith.diagnostics import (
     Failure,
     Mistake,
     Report,
-    Severity,
     Source,
     Span,
     Text,
@@ -65,8 +64,8 @@ def read_baseline(
     # With one entry a line, a line number leads back to where the entry was written.
     reduced, report = Source("", "".join(lines) or "[]"), Report()
     library = read_library([reduced], namespace, report)
-    for found in report.diagnostics:
-        if found.rule.severity is Severity.ERROR and found.rule not in _HARMLESS:
+    for found in report.errors:
+        if found.rule not in _HARMLESS:
             message = re.sub(r", at :\d+:\d+", "", found.message)
             span = nodes[found.span.line - 1].span
             _give_up(replace(found, span=span, message=message))
@@ -86,9 +85,7 @@ def _entries(source: Source, first_reading: Report) -> Iterator[tree.Pairs]:
     report = Report()
     roots: list[tree.Node] = []
     with report:
-        roots = [
-            r for r in tree.parse(source, report) if values.describe(r) != "nothing"
-        ]
+        roots = tree.parse(source, report)
     for found in report.diagnostics:
         _give_up(found)
     if not roots:
@@ -105,11 +102,7 @@ def _entries(source: Source, first_reading: Report) -> Iterator[tree.Pairs]:
 
 def _give_up_at(span: Span, first_reading: Report) -> NoReturn:
     """For the reason that the first reading gave."""
-    errors = [
-        found
-        for found in first_reading.diagnostics
-        if found.span.source is span.source and found.rule.severity is Severity.ERROR
-    ]
+    errors = [e for e in first_reading.errors if e.span.source is span.source]
     _give_up(next((e for e in errors if e.span[1:3] >= span[1:3]), errors[0]))
 
 

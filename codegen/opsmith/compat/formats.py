@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from opsmith.compat.finding import Finding
 from opsmith.compat.waivers import Verdict
-from opsmith.diagnostics.formats import annotation, printable
+from opsmith.diagnostics.formats import annotation, headline, printable
 
 
 def _who(finding: Finding) -> str:
@@ -30,9 +30,7 @@ def _summary(verdict: Verdict) -> str:
 def as_text(verdict: Verdict) -> str:
     lines = []
     for finding in verdict.findings:
-        found = finding.diagnostic
-        label = f"{found.rule.severity.value}[{found.rule.name}]"
-        lines.append(f"{found.span}: {label}: {found.message}")
+        lines.append(headline(finding.diagnostic))
         lines += [*(f"  {line}" for line in _details(finding)), ""]
     for finding, waiver in verdict.waived:
         lines.append(f"waived[{waiver.rule}]: `{finding.operator}`: {waiver.reason}")

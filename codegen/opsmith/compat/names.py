@@ -112,7 +112,7 @@ def removed(
 
 def _formerly(old: Operator, new: Operator) -> str:
     name = old.name.local if old.name.namespace == new.name.namespace else old.name
-    if "(" in new.text.value:
+    if new.is_entry:
         return f"add `formerly: {name}` to `{new.name.local}`"
     mapping = f"{{{name}: {new.name.local}}}"
     return f"add `formerly: {mapping}` to the entry at line {new.text.span.line}"

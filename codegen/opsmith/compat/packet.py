@@ -62,9 +62,6 @@ class Packet:
         for position, argument in enumerate(self.arguments(operator)):
             yield _KEYWORD_ONLY if argument.keyword_only else position, argument
 
-    def __contains__(self, operator: Operator) -> bool:
-        return operator.name in self._index
-
     def bits(self, operator: Operator) -> int:
         return self._in_both_passes(1 << self._index[operator.name])
 

@@ -35,7 +35,7 @@ ALIASING_CHANGED = Rule(
 )
 
 _NOBODY: Set[Caller] = frozenset()
-_SYMBOLIC = {"SymInt": "int", "SymFloat": "float", "SymBool": "bool"}
+_SYMBOLIC = {"SymInt": "int", "SymBool": "bool"}
 
 
 def _spelt(schema: Schema) -> str:

@@ -33,7 +33,6 @@ _OF_BASE_TYPE = {
     "DeviceIndex": (_INT,),
     "SymInt": (_INT, Sample("SymInt", "x.size(0)")),
     "float": (_FLOAT, _INT),
-    "SymFloat": (_FLOAT, _INT, Sample("SymFloat", "x.size(0) / 2")),
     "bool": (_BOOL,),
     "SymBool": (_BOOL, Sample("SymBool", "x.size(0) > 2")),
     "complex": (_COMPLEX, _FLOAT, _INT),

@@ -32,15 +32,15 @@ class Standing(NamedTuple):
         )
 
 
+Choice = tuple[Sample | None, Standing]
+
+
 class Slot(NamedTuple):
     """The choices that a call has for one argument; None omits it."""
 
-    choices: tuple[tuple[Sample | None, Standing], ...]
+    choices: tuple[Choice, ...]
     outlook: Standing
     """The old and new overloads that take every choice, and rivals that take any."""
-
-
-Choice = tuple[Sample | None, Standing]
 
 
 def slot_of(choices: Sequence[Choice]) -> Slot:

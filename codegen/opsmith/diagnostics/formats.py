@@ -57,11 +57,15 @@ def annotation(level: str, span: Span, title: str, lines: Sequence[str]) -> str:
     return f"::{level} {place},title={attribute(title)}::{'%0A'.join(map(data, lines))}"
 
 
+def headline(found: Diagnostic) -> str:
+    label = f"{found.rule.severity.value}[{found.rule.name}]"
+    return printable(f"{found.span}: {label}: {found.message}")
+
+
 def as_text(diagnostics: Sequence[Diagnostic]) -> str:
     lines = []
     for found in diagnostics:
-        label = f"{found.rule.severity.value}[{found.rule.name}]"
-        lines.append(printable(f"{found.span}: {label}: {found.message}"))
+        lines.append(headline(found))
         lines += [*excerpt(found.span), f"  help: {printable(found.help)}", ""]
     return "".join(f"{line}\n" for line in lines)
 

@@ -95,6 +95,10 @@ class Report:
             key=lambda found: (found.span.source.name, *found.span[1:3]),
         )
 
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [d for d in self.diagnostics if d.rule.severity is Severity.ERROR]
+
     def __enter__(self) -> None:
         return None
 

@@ -13,8 +13,8 @@ from opsmith.importing.found import (
 from opsmith.read import load, tree, values
 
 _NULL = ("", "null", "~")
-# Only `arg_meta` refers to the last two.
 _KEYS = ("func", "kernels", "dispatch", "variants", "tags")
+# Only `arg_meta` refers to these.
 _ALIASES = ("type_alias", "dim_order_alias")
 
 

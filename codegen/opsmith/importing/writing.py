@@ -24,8 +24,7 @@ def accepted(
         last_lines = [*itertools.accumulate(text.count("\n") for text in texts)]
         refused = {
             bisect.bisect_left(last_lines, found.span.line): found
-            for found in reversed(report.diagnostics)
-            if found.rule.severity is Severity.ERROR
+            for found in reversed(report.errors)
         }
         if not refused:
             return entries, problems

@@ -100,6 +100,13 @@ class Operator:
         return self.schema.name
 
     @property
+    def current_name(self) -> Name:
+        """Its own, or for one from `formerly` the name that it forwards to."""
+        if self.derivation and self.derivation.form is Form.FORMER_NAME:
+            return self.derivation.source.name
+        return self.name
+
+    @property
     def quantized(self) -> tuple[str, ...]:
         return self.structure.quantized if self.structure else ()
 
@@ -132,16 +139,14 @@ class Operator:
 
     def span_of(self, argument: Argument) -> Span:
         """Where the argument is written, or else where the operator is."""
-        if argument.extent is None or not self.is_entry:
-            return self.text.span
-        return self.text.part(*argument.extent).span
+        return argument.span_in(self.text) if self.is_entry else self.text.span
 
     @cached_property
     def structured_kernels(self) -> tuple[Kernel, ...]:
         """The structure's kernels, under the keys that this form has them for."""
         shared = self.structure.kernels if self.structure else ()
         own = {kernel.key for kernel in self.kernels}
-        keyed = as_plain(shared) if self.is_plain else shared
+        keyed = _as_plain(shared) if self.is_plain else shared
         return tuple(kernel for kernel in keyed if kernel.key not in own)
 
     @cached_property
@@ -175,7 +180,7 @@ class Operator:
         return bool(is_served or self.python_fake or is_trivial)
 
 
-def as_plain(kernels: tuple[Kernel, ...]) -> tuple[Kernel, ...]:
+def _as_plain(kernels: tuple[Kernel, ...]) -> tuple[Kernel, ...]:
     """The kernels of a plain form: each `QuantizedX` serves `X`."""
     return tuple(
         replace(k, key=DISPATCH_KEYS.get(k.key.device, k.key))

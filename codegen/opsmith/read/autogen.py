@@ -26,14 +26,9 @@ BAD_FORMERLY = Rule(
 )
 
 
-def _qualified(word: Text, namespace: str) -> Name:
-    name = parse_name(word)
-    return replace(name, namespace=name.namespace or namespace)
-
-
 def derive(source: Operator, word: Text) -> Operator:
     """The form of `source` that one word of its `autogen` names. Raises Mistake."""
-    name = _qualified(word, source.name.namespace)
+    name = parse_name(word).qualified(source.name.namespace)
     parts = name.overload.split("_")
     is_plain = "plain" in parts and "plain" not in source.name.overload.split("_")
     try:
@@ -109,9 +104,10 @@ def _schema(source: Operator, name: Name, form: Form | None, is_plain: bool) -> 
 def former_name(defined: list[Operator], old: Text, current: Text | None) -> Operator:
     """An old name for the entry's operator, or for one derived from it."""
     target = defined[0]
+    namespace = target.name.namespace
     if current is not None:
         by_name = {operator.name: operator for operator in defined}
-        wanted = _qualified(current, target.name.namespace)
+        wanted = parse_name(current).qualified(namespace)
         if wanted not in by_name:
             help = did_you_mean(current.value, [name.local for name in by_name])
             message = f"this entry does not define `{current.value}`"
@@ -119,7 +115,7 @@ def former_name(defined: list[Operator], old: Text, current: Text | None) -> Ope
         target = by_name[wanted]
     return replace(
         target,
-        schema=replace(target.schema, name=_qualified(old, target.name.namespace)),
+        schema=replace(target.schema, name=parse_name(old).qualified(namespace)),
         text=old,
         kernels=(),
         rule=None,

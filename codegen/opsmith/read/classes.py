@@ -62,7 +62,7 @@ def _check(schema: Schema, text: Text) -> None:
         raise BAD_CLASS.mistake(text.span, message, "give it a name without `.`")
     _check_name(schema.name.name, text.span, ())
     for field in schema.arguments:
-        span = text.part(*field.extent or (0, 0)).span
+        span = field.span_in(text)
         _check_name(field.name, span, ("self", schema.name.name))
         _check_field(field, span)
 

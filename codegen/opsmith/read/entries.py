@@ -64,7 +64,7 @@ class Entry:
         return has_rule or bool(self.structured) or "pointwise" in self.places
 
     def span_of(self, argument: Argument) -> Span:
-        return self.func.part(*argument.extent or (0, 0)).span
+        return argument.span_in(self.func)
 
 
 class EntryReader:

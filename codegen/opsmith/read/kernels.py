@@ -19,11 +19,7 @@ BAD_DISPATCH = Rule(
 )
 
 LINE_KEYS = ("kernel", "when", "include")
-_FOR_ALL_BACKENDS = (
-    "CompositeImplicitAutograd",
-    "CompositeExplicitAutograd",
-    "CompositeExplicitAutogradNonFunctional",
-)
+_FOR_ALL_BACKENDS = [name for name, key in DISPATCH_KEYS.items() if key.is_composite]
 _TEMPLATE_ARGUMENTS = re.compile(r"<-?[\w:]+( \w+)*(, ?-?[\w:]+( \w+)*)*>$", re.ASCII)
 
 

@@ -70,7 +70,6 @@ def read_library(sources: Sequence[Source], namespace: str, report: Report) -> L
 def _entry_nodes(source: Source, report: Report) -> Iterator[tree.Pairs]:
     with report:
         roots = tree.parse(source, report)
-        roots = [root for root in roots if values.describe(root) != "nothing"]
         if not roots:
             help = f"{_ENTRY_FORM}; write `[]` for no operators"
             raise BAD_FILE.mistake(Span(source, 1, 1, 1, 1), "the file is empty", help)
@@ -96,8 +95,7 @@ def _define(node: tree.Pairs, definitions: Definitions, report: Report) -> None:
 
 
 def _in_namespace(entry: Entry, namespace: str) -> Entry:
-    name = entry.schema.name
-    name = Name(name.namespace or namespace, name.name, name.overload)
+    name = entry.schema.name.qualified(namespace)
     return replace(entry, schema=replace(entry.schema, name=name))
 
 
@@ -129,8 +127,7 @@ def _delegate(
     word = entry.structured_delegate
     if word is None or word.value in unreadable:
         return None
-    name = parse_name(word)
-    name = replace(name, namespace=name.namespace or entry.schema.name.namespace)
+    name = parse_name(word).qualified(entry.schema.name.namespace)
     if name not in structure_of:
         help = "name an entry that has `structured: True` or `meta`"
         help = report.suggest(word.value, (known.local for known in structure_of), help)

@@ -58,7 +58,7 @@ Node = Text | Items | Pairs
 
 
 def parse(source: Source, report: Report) -> list[Node]:
-    """The root of each document. Raises Mistake."""
+    """The root of each document that is not empty. Raises Mistake."""
     if forbidden := _FORBIDDEN.search(source.text):
         message = f"YAML does not allow the character U+{ord(forbidden[0]):04X}"
         raise YAML_SYNTAX.mistake(source.span(*forbidden.span()), message, "remove it")
@@ -108,7 +108,7 @@ class _Builder:
         while (event := self._next_event()) is not None:
             if isinstance(event, yaml.NodeEvent):
                 roots.append(self._node(event, 0))
-        return roots
+        return [r for r in roots if not isinstance(r, Text) or r.value.strip()]
 
     def _node(self, event: Any, depth: int) -> Node:
         start, end = event.start_mark, event.end_mark

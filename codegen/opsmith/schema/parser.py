@@ -331,5 +331,5 @@ class _Parser:
             has_default |= argument.default is not None
 
     def _refuse(self, argument: Argument, problem: str, help: str) -> None:
-        span = self._tokens.text.part(*argument.extent or (0, 0)).span
+        span = argument.span_in(self._tokens.text)
         self._report.add(BAD_ARGUMENT.at(span, f"`{argument.name}` {problem}", help))

@@ -2,9 +2,10 @@
 
 import enum
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from opsmith.diagnostics import Span, Text
 from opsmith.schema.defaults import Default
 from opsmith.schema.types import TENSOR, Alias, Type, leaves, spell
 
@@ -36,6 +37,10 @@ class Name:
     def is_inplace(self) -> bool:
         return self.name != self.functional_name
 
+    def qualified(self, namespace: str) -> "Name":
+        """In `namespace`, unless it has its own."""
+        return replace(self, namespace=self.namespace or namespace)
+
     def __str__(self) -> str:
         return f"{self.namespace}::{self.local}" if self.namespace else self.local
 
@@ -64,6 +69,9 @@ class Argument:
     @property
     def holds_tensors(self) -> bool:
         return TENSOR in leaves(self.type)
+
+    def span_in(self, schema: Text) -> Span:
+        return schema.part(*self.extent).span if self.extent else schema.span
 
     def __str__(self) -> str:
         text = spell(self.type, self.alias, self.list_alias)

@@ -74,11 +74,9 @@ class RegistrationReader:
         helper = name.rpartition("::")[2]
         variable = statement.scope.block.variable if statement.scope.block else ""
         if "class_" in words:
-            self._refuse(
-                site, "this defines a TorchBind class", LEAVE_IT, is_lost=False
-            )
+            self._warn(site, "this defines a TorchBind class", LEAVE_IT)
         elif site.when == NEVER:
-            self._refuse(site, "this is never compiled", "remove it", is_lost=False)
+            self._warn(site, "this is never compiled", "remove it")
         elif statement.scope.doubt:
             self._refuse(site, statement.scope.doubt, LEAVE_IT)
         elif not re.fullmatch(r"\w*", site.block.namespace):
@@ -171,9 +169,7 @@ class RegistrationReader:
             is_private = any(each.is_private for each in meaning.declarations)
             state = "is private to its file" if is_private else "is in no header found"
             help = "declare it in a header for `include`, or keep its `m.impl` instead"
-            self._refuse(
-                site, f"`{meaning.name}` {state}", help, operator, is_lost=False
-            )
+            self._warn(site, f"`{meaning.name}` {state}", help, operator)
         self._found.implementations.append(
             Implementation(
                 *operator_in(operator, site.block.namespace),
@@ -190,30 +186,23 @@ class RegistrationReader:
         for macro in sorted(used & site.unit.guessed_macros):
             message = f"`{macro}` has several definitions; took the first with a body"
             help = "decide their conditions with -D or -U"
-            self._refuse(site, message, help, operator, is_lost=False)
+            self._warn(site, message, help, operator)
 
-    def _refuse(
-        self,
-        site: _Site,
-        message: str,
-        help: str,
-        operator: str = "",
-        *,
-        is_lost: bool = True,
-    ) -> None:
-        tokens = site.statement.tokens
-        self._found.problems.append(
-            Problem(
-                tokens[0].span,
-                message,
-                help,
-                *operator_in(operator or named_operator(tokens), site.block.namespace),
-                Severity.ERROR if is_lost else Severity.WARNING,
-            )
-        )
+    def _refuse(self, site: _Site, message: str, help: str, operator: str = "") -> None:
+        self._found.problems.append(_problem(site, message, help, operator))
+
+    def _warn(self, site: _Site, message: str, help: str, operator: str = "") -> None:
+        problem = _problem(site, message, help, operator)
+        self._found.problems.append(replace(problem, severity=Severity.WARNING))
 
 
-def named_operator(tokens: Tokens) -> str:
+def _problem(site: _Site, message: str, help: str, operator: str) -> Problem:
+    tokens = site.statement.tokens
+    name = operator_in(operator or _named_operator(tokens), site.block.namespace)
+    return Problem(tokens[0].span, message, help, *name)
+
+
+def _named_operator(tokens: Tokens) -> str:
     """The name that the first string of a statement starts with."""
     text = next((token.text for token in tokens if token.is_string), "")
     name = re.match(r'"\s*((\w+::)?\w+(\.\w+)?)\s*[("]', text)

@@ -20,10 +20,6 @@ class Token(NamedTuple):
         return self.source.span(self.start, self.start + len(self.text))
 
     @property
-    def is_name(self) -> bool:
-        return self.text.isidentifier()
-
-    @property
     def is_string(self) -> bool:
         return len(self.text) > 1 and self.text[-1] == '"'
 

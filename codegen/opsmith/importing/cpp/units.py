@@ -46,12 +46,9 @@ def read_units(files: Files, flags: Mapping[str, str | None]) -> list[Unit]:
 def _as_block(statement: Statement) -> Statement:
     """`RegisterOperators().op(...)`, which came before `TORCH_LIBRARY`, is like one."""
     tokens, name = statement.tokens, "RegisterOperators"
+    words = texts(tokens)
     for index, token in enumerate(tokens):
-        if token.text == name and texts(tokens[index + 1 : index + 4]) == [
-            "(",
-            ")",
-            ".",
-        ]:
+        if token.text == name and words[index + 1 : index + 4] == ["(", ")", "."]:
             scope = replace(
                 statement.scope, block=Block(name), holds_declarations=False
             )
