@@ -273,6 +273,40 @@ def test_one_mistake_gives_one_finding(project, text, rule, place, words):
     assert words in finding["message"] + finding["help"]
 
 
+BAD_RULE = "  meta: return nothing\n"
+NOT_PYTHON = "  meta: return (\n"
+BAD_FORMULA = "  pointwise: nothing\n"
+FORMS = "  autogen: f.out, f_, f.plain\n  formerly: {g.out: f.out}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "rules"),
+    [
+        (F + BAD_RULE + "  autogen: g.out", "meta-type bad-autogen"),
+        (F + BAD_RULE + "  autogen: f.plain", "meta-type bad-autogen"),
+        (F + BAD_RULE + "  autogen: f.out, f.out", "meta-type duplicate-operator"),
+        (F + BAD_RULE + "  formerly: {g.out: f.out}", "meta-type bad-formerly"),
+        (F + BAD_FORMULA + "  autogen: g.out", "meta-type bad-autogen"),
+        (F + BAD_FORMULA + "  dispatch: {CPU: k}", "meta-type bad-quantization"),
+        (F + NOT_PYTHON + "  autogen: g.out", "meta-syntax bad-autogen"),
+        (F + NOT_PYTHON + "  quantized: slef", "meta-syntax bad-quantization"),
+        (F + NOT_PYTHON + "  quantizer: like(x)", "meta-syntax bad-quantization"),
+        (F + "  structured_delegate: h\n  autogen: g.out", "bad-structured bad-autogen"),
+        ("- func: f(Tensor! x) -> Tensor(b!)\n  variants: method", "bad-method bad-alias"),
+        ("- class: T(Device d, Scalar s)", "bad-class bad-class"),
+        # What only follows from a mistake is not one of its own.
+        (F + BAD_RULE + "  quantized: self\n" + FORMS, "meta-type"),
+        (F + NOT_PYTHON + "  quantized: self\n" + FORMS, "meta-syntax"),
+        (F + BAD_FORMULA + FORMS, "meta-type"),
+        (F + "  structured_delegate: h\n" + FORMS, "bad-structured"),
+        ("- func: f(Tensor self) -> int\n  autogen: f.out\n  formerly: {g: f.out}", "bad-autogen"),
+        ("- func: f(Tensor x) -> Tensor\n  variants: method\n  autogen: f_", "bad-method"),
+    ],
+)  # fmt: skip
+def test_each_independent_mistake_of_an_entry_is_found(project, text, rules):
+    assert [finding["rule"] for finding in project.lint(text)] == rules.split()
+
+
 @pytest.mark.parametrize(
     ("body", "place", "words"),
     [

@@ -1,10 +1,10 @@
 """Checks on whole operators, and on the names that they take in each language."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from types import ModuleType
 from typing import TypeVar
 
-from opsmith.diagnostics import Report, Rule
+from opsmith.diagnostics import Diagnostic, Report, Rule
 from opsmith.model import Library, Operator
 from opsmith.schema import TENSOR
 from opsmith.schema.names import cpp_function, is_cpp_identifier, python_name
@@ -60,13 +60,15 @@ _Item = TypeVar("_Item")
 
 def check_library(library: Library, report: Report) -> None:
     for operator in library.operators:
-        with report:
-            _check_operator(operator)
+        # A derived form would only repeat its entry's mistake.
+        if operator.is_entry:
+            for found in _check_entry(operator):
+                report.add(found)
     _check_names(library, report)
     _check_class_names(library, report)
 
 
-def _check_operator(operator: Operator) -> None:
+def _check_entry(operator: Operator) -> Iterator[Diagnostic]:
     schema = operator.schema
     for result in schema.returns:
         if result.is_aliased and result.is_mutable:
@@ -74,21 +76,19 @@ def _check_operator(operator: Operator) -> None:
             if argument is None or not argument.is_mutable:
                 help = "mark both with one name, as in `f_(Tensor(a!) x) -> Tensor(a!)`"
                 message = "this return is not an argument that is written to"
-                raise BAD_ALIAS.mistake(operator.span_of(result), message, help)
+                yield BAD_ALIAS.at(operator.span_of(result), message, help)
     receiver = schema.argument("self") if operator.is_method else None
     if operator.is_method and (
         receiver is None or receiver.type != TENSOR or receiver.keyword_only
     ):
         message = f"the method `{schema.name.name}` has no `Tensor self`"
         help = "name the tensor that it is called on `self`"
-        raise BAD_METHOD.mistake(operator.text.span, message, help)
+        yield BAD_METHOD.at(operator.text.span, message, help)
     for argument in schema.arguments:
         spelt = python_name(argument.name)
         if spelt != argument.name and schema.argument(spelt):
             message = f"`{argument.name}` is `{spelt}` in Python, like another argument"
-            raise NAME_COLLISION.mistake(
-                operator.span_of(argument), message, "rename one"
-            )
+            yield NAME_COLLISION.at(operator.span_of(argument), message, "rename one")
 
 
 def _clashes(

@@ -44,7 +44,7 @@ def read_class(
         schema = parse_schema(text, report, has_returns=False)
         if schema is None:
             return None
-        _check(schema, text)
+        _check(schema, text, report)
         fields, rule = schema.arguments, None
         if "meta" in given:
             source = values.text(given["meta"])
@@ -56,15 +56,17 @@ def read_class(
     return None
 
 
-def _check(schema: Schema, text: Text) -> None:
+def _check(schema: Schema, text: Text, report: Report) -> None:
     if schema.name.overload:
         message = "a class has no overloads"
-        raise BAD_CLASS.mistake(text.span, message, "give it a name without `.`")
-    _check_name(schema.name.name, text.span, ())
+        report.add(BAD_CLASS.at(text.span, message, "give it a name without `.`"))
+    with report:
+        _check_name(schema.name.name, text.span, ())
     for field in schema.arguments:
         span = field.span_in(text)
-        _check_name(field.name, span, ("self", schema.name.name))
-        _check_field(field, span)
+        with report:
+            _check_name(field.name, span, ("self", schema.name.name))
+            _check_field(field, span)
 
 
 def _check_name(name: str, span: Span, taken: tuple[str, ...]) -> None:

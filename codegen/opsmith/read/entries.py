@@ -63,6 +63,10 @@ class Entry:
         has_rule = "meta" in self.places and self.structured is not False
         return has_rule or bool(self.structured) or "pointwise" in self.places
 
+    @property
+    def needs_structure(self) -> bool:
+        return bool(self.is_structured or self.structured_delegate or self.quantized)
+
     def span_of(self, argument: Argument) -> Span:
         return argument.span_in(self.func)
 

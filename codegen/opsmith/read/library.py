@@ -57,8 +57,10 @@ def read_library(sources: Sequence[Source], namespace: str, report: Report) -> L
                 structure = _delegate(entry, structure_of, unreadable, report)
         with report:
             rule = fakes.read_checking_rule(entry, definitions, report)
+        with report:
             fakes.check_one_fake(entry)
-        operators += _operators(entry, structure, rule, report)
+        operator = _operator(entry, structure, rule)
+        operators += [operator, *_added_by(entry, operator, report)]
     classes = (read_class(node, namespace, definitions, report) for node in class_nodes)
     library = Library(
         namespace, autogen.without_twins(operators), tuple(filter(None, classes))
@@ -138,14 +140,14 @@ def _delegate(
     return structure
 
 
-def _operators(
-    entry: Entry, structure: Structure | None, rule: ShapeRule | None, report: Report
-) -> list[Operator]:
+def _operator(
+    entry: Entry, structure: Structure | None, rule: ShapeRule | None
+) -> Operator:
     schema = entry.schema
     is_method = "method" in entry.variants and not schema.name.name.startswith("_")
     has_tensors = any(argument.holds_tensors for argument in schema.arguments)
     kernels = entry.dispatch + (structure.kernels if structure else ())
-    operator = Operator(
+    return Operator(
         schema,
         entry.func,
         kernels=_own_kernels(entry),
@@ -166,18 +168,26 @@ def _operators(
         is_adopted="include" in entry.places or any(k.headers for k in kernels),
         places=entry.places,
     )
-    defined = [operator]
-    needs_structure = entry.structured_delegate or entry.quantized
-    if structure is None and (needs_structure or entry.is_structured):
-        return defined  # Its derived forms would only repeat the mistake.
+
+
+def _added_by(entry: Entry, operator: Operator, report: Report) -> list[Operator]:
+    """The overloads of its `autogen` and its `formerly`."""
+    if operator.structure is None and entry.needs_structure:
+        # That mistake is reported already, but the forms may have their own.
+        mended = replace(operator, structure=structures.stand_in(entry))
+        return [replace(o, structure=None) for o in _added_by(entry, mended, report)]
+    forms = []
+    refused = {word.value for word in entry.autogen}
     for word in entry.autogen:
         with report:
-            defined.append(autogen.derive(operator, word))
+            forms.append(autogen.derive(operator, word))
+            refused.discard(word.value)
     former = []
     for old, current in entry.formerly:
         with report:
-            former.append(autogen.former_name(defined, old, current))
-    return defined + former
+            if current is None or current.value not in refused:
+                former.append(autogen.former_name([operator, *forms], old, current))
+    return forms + former
 
 
 def _own_kernels(entry: Entry) -> tuple[Kernel, ...]:

@@ -35,16 +35,14 @@ def read_pointwise(
         message = f"`pointwise` already stands for `{key}`"
         report.add(BAD_POINTWISE.at(entry.places[key], message, "remove it"))
     check_quantized_keys(entry, report)
+    schema, formula = entry.schema, None
     with report:
         _check_schema(entry)
-    schema = entry.schema
-    if report.error_count > errors:
-        return None
-    tensors = [a for a in schema.arguments if a.type == TENSOR]
-    given = (a for a in schema.arguments if a.name not in _RESULT_PARAMETERS)
-    scalars = [a for a in given if a.type != TENSOR]
-    formula = compile_formula(source, tensors, scalars, definitions, report)
-    if formula is None:
+        tensors = [a for a in schema.arguments if a.type == TENSOR]
+        given = (a for a in schema.arguments if a.name not in _RESULT_PARAMETERS)
+        scalars = [a for a in given if a.type != TENSOR]
+        formula = compile_formula(source, tensors, scalars, definitions, report)
+    if formula is None or report.error_count > errors:
         return None
     quantizer = Quantizer("like", formula.tensors[:1])
     if schema.argument("scale"):

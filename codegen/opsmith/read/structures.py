@@ -47,27 +47,43 @@ def read_structure(
     errors = report.error_count
     with report:
         _check_keys(entry)
-        has_outputs = entry.meta is None or returns_values(entry.meta)
-        inputs, outputs = split(entry.schema, has_outputs)
-        rule = None
+    inputs, outputs = split(entry.schema, _has_outputs(entry.meta, report))
+    rule = quantizer = None
+    with report:
         _check_outputs(entry, outputs)
         if entry.meta is not None:
-            rule = compile_rule(
-                entry.meta, inputs, (OUTPUT,) * len(outputs), definitions, report
-            )
-        quantized = _quantized(entry, inputs, report)
-        quantizer = (
-            _quantizer(entry.quantizer, inputs, outputs) if entry.quantizer else None
-        )
-        kernels = tuple(k for k in entry.dispatch if k.key.can_be_structured)
-        names = tuple(
-            output.name or ("out" if len(outputs) == 1 else f"out{index}")
-            for index, output in enumerate(outputs)
-        )
-        if report.error_count == errors:
-            owner = entry.schema.name
-            return Structure(owner, inputs, names, rule, kernels, quantized, quantizer)
-    return None
+            types = (OUTPUT,) * len(outputs)
+            rule = compile_rule(entry.meta, inputs, types, definitions, report)
+    quantized = _quantized(entry, inputs, report)
+    with report:
+        if entry.quantizer is not None:
+            quantizer = _quantizer(entry.quantizer, inputs, outputs)
+    if report.error_count > errors:
+        return None
+    kernels = tuple(k for k in entry.dispatch if k.key.can_be_structured)
+    names = tuple(
+        output.name or ("out" if len(outputs) == 1 else f"out{index}")
+        for index, output in enumerate(outputs)
+    )
+    owner = entry.schema.name
+    return Structure(owner, inputs, names, rule, kernels, quantized, quantizer)
+
+
+def stand_in(entry: Entry) -> Structure:
+    """For a structure that has mistakes: allows the forms that the mended one may."""
+    schema = entry.schema
+    keys = entry.places.keys() & {"quantized", "pointwise", "structured_delegate"}
+    # Whether there is a plain form does not depend on which arguments are quantized.
+    quantized = ("self",) if keys else ()
+    return Structure(schema.name, schema.arguments, ("out",), None, (), quantized, None)
+
+
+def _has_outputs(rule: Text | None, report: Report) -> bool:
+    if rule is None:
+        return True
+    with report:
+        return returns_values(rule)
+    return "return" in rule.value  # A guess, so that the other keys are still checked.
 
 
 def split(
