@@ -57,6 +57,28 @@ def test_an_older_dialect_is_compared_in_full(compare):
     assert "`use_c10_dispatcher`, `ComplexCPU`" in outcome.err
 
 
+RETIRED = "- func: old() -> ()\n  use_c10_dispatcher: full\n"
+UNSTRUCTURED = "  meta: return torch.empty_like(x)\n  structured: False\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (F + "  dispatch: {CPU: {kernel: f, when: A}}", None),
+        ("- def: TOP = 6\n" + F + "  pointwise: min(x, TOP)\n  autogen: f.plain", None),
+        (F + UNSTRUCTURED + "  dispatch: {CPU: f}", F + "  dispatch: {CPU: f}"),
+        ("- class: T(int n)", ""),
+    ],
+)
+@pytest.mark.parametrize("flags", [(), ("--forward",)])
+def test_a_retired_key_changes_no_other_finding(old, new, flags, compare):
+    plain = RETIRED.partition("  use")[0]
+    new = plain + (old if new is None else new)
+    outcomes = [compare(f"{old}\n{last}", new, *flags) for last in (plain, RETIRED)]
+    assert outcomes[1].code == outcomes[0].code < 2
+    assert outcomes[1].findings == outcomes[0].findings
+
+
 def test_a_retired_dispatch_key_keeps_its_meaning(breaks):
     old, new = F + "  dispatch: {Math: f}", F + "  dispatch: {CPU: f, Meta: f_meta}"
     assert set(breaks(old, new)) == {"dispatch-key-removed", "gradient-removed"}

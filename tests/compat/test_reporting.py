@@ -132,6 +132,13 @@ def test_what_is_printed(format, compare):
     assert compare(F, CHANGED, format=format).out == PRINTED[format]
 
 
+@pytest.mark.parametrize("format", PRINTED)
+def test_a_class_has_no_call_to_show(format, compare):
+    printed = compare("- class: T(int n)", "[]", format=format).out.lower()
+    assert "breaks: python" in printed
+    assert "call:" not in printed
+
+
 def test_the_json_form(compare):
     assert compare(F, CHANGED).findings == [
         {

@@ -7,7 +7,7 @@ in today's spelling. What is still wrong then could hide an operator, and is fat
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import yaml
 
@@ -20,14 +20,14 @@ from opsmith.diagnostics import (
     Span,
     Text,
 )
-from opsmith.model import DISPATCH_KEYS, Library, Operator
+from opsmith.model import DISPATCH_KEYS, Library, Operator, ScriptClass
 from opsmith.read import checks, read_library, tree, values
 from opsmith.read.keys import KEYS, PYTORCH_ONLY_KEYS
 from opsmith.schema.types import CLASS_PREFIX
 
 _UNSEEN_KEYS = frozenset(
     {"doc", "tags", "device_guard", "device_check", "category_override", "quantizer"}
-    | {"include"}
+    | {"include", "meta"}
     | set(PYTORCH_ONLY_KEYS)
 )
 _HARMLESS = (checks.NAME_COLLISION, checks.BAD_ALIAS, checks.BAD_METHOD)
@@ -45,6 +45,8 @@ _OLD_SPELLINGS = (
 )
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _NO_WRAPPING = 2**31 - 1
+
+_Declared = TypeVar("_Declared", Operator, ScriptClass)
 
 
 def read_baseline(
@@ -69,8 +71,9 @@ def read_baseline(
             message = re.sub(r", at :\d+:\d+", "", found.message)
             span = nodes[found.span.line - 1].span
             _give_up(replace(found, span=span, message=message))
-    operators = (_placed(o, nodes[o.text.span.line - 1]) for o in library.operators)
-    return replace(library, operators=tuple(operators)), list(skipped)
+    operators = tuple(_placed(each, nodes) for each in library.operators)
+    classes = tuple(_placed(each, nodes) for each in library.classes)
+    return Library(namespace, operators, classes), list(skipped)
 
 
 def _give_up(found: Diagnostic) -> NoReturn:
@@ -118,17 +121,26 @@ def _reduced(node: tree.Pairs, skipped: dict[str, None]) -> dict[str, object]:
     if "class" in node.by_key:
         return {"class": values.text(node.by_key["class"][1]).value}
     entry: dict[str, object] = {}
+    kernels: dict[str, object] = {}
     for name, (_, value) in node.by_key.items():
         if name == "func":
             entry[name] = _respelt(values.text(value).value.strip())
         elif name == "dispatch":
-            entry[name] = dict.fromkeys(_dispatch_keys(value, skipped), "kernel")
-        elif name == "meta":
-            entry.setdefault("structured", "True")  # Callers only see that it has one.
+            kernels.update(_kernels(value, skipped))
+            entry[name] = kernels
+        elif name == "pointwise":
+            entry[name] = "0"  # The formula may use `def` entries, which are left out.
         elif name in KEYS and name not in _UNSEEN_KEYS:
             entry[name] = _plain(value)
         elif name not in _UNSEEN_KEYS:
             skipped[name] = None
+    # Of a rule, callers see only that it structures the operator or gives its fake.
+    if "meta" in node.by_key:
+        entry.setdefault("structured", "True")
+        if "structured" in node.by_key and not values.flag(
+            node.by_key["structured"][1]
+        ):
+            kernels["Meta"] = "kernel"
     return entry
 
 
@@ -138,15 +150,19 @@ def _respelt(schema: str) -> str:
     return schema
 
 
-def _dispatch_keys(node: tree.Node, skipped: dict[str, None]) -> Iterator[str]:
+def _kernels(node: tree.Node, skipped: dict[str, None]) -> Iterator[tuple[str, object]]:
+    """Each dispatch key, with a line that keeps only its condition."""
     if isinstance(node, Text):  # Once, one name stood for both backends.
-        yield from ("CPU", "CUDA") if node.value.strip() else ()
+        yield from ((key, "kernel") for key in ("CPU", "CUDA") if node.value.strip())
         return
-    for keys, _ in values.pairs(node, "CPU: my_kernel"):
+    for keys, written in values.pairs(node, "CPU: my_kernel"):
         for key in values.words(keys):
+            line: dict[str, object] = {"kernel": "kernel"}
+            if isinstance(written, tree.Pairs) and "when" in written.by_key:
+                line["when"] = _plain(written.by_key["when"][1])
             name = _RENAMED_DISPATCH_KEYS.get(key.value, key.value)
             if name in DISPATCH_KEYS:
-                yield name
+                yield name, line
             else:
                 skipped[name] = None
 
@@ -162,7 +178,8 @@ def _line(entry: dict[str, object]) -> str:
     return f"- {' '.join(text.splitlines())}\n"
 
 
-def _placed(operator: Operator, node: tree.Pairs) -> Operator:
-    """The operator, pointing at its entry in the file as it was written."""
-    span = node.by_key["func"][1].span
-    return replace(operator, text=operator.text._replace(span=span))
+def _placed(declared: _Declared, nodes: Sequence[tree.Pairs]) -> _Declared:
+    """Pointing at its entry in the file as it was written."""
+    keys = nodes[declared.text.span.line - 1].by_key
+    _, value = keys.get("class") or keys["func"]
+    return replace(declared, text=declared.text._replace(span=value.span))

@@ -14,8 +14,12 @@ def _who(finding: Finding) -> str:
 
 
 def _details(finding: Finding) -> list[str]:
-    lines = [f"breaks: {_who(finding)}", f"call: {finding.call}"]
-    return [*(lines if finding.breaks else ()), f"help: {finding.diagnostic.help}"]
+    details = {
+        "breaks": _who(finding),
+        "call": finding.call,
+        "help": finding.diagnostic.help,
+    }
+    return [f"{label}: {text}" for label, text in details.items() if text]
 
 
 def _summary(verdict: Verdict) -> str:
@@ -96,10 +100,9 @@ def as_markdown(verdict: Verdict) -> str:
         label = f"**{found.rule.severity.value}** `{found.rule.name}`"
         lines.append(f"- {label} at {_code(str(found.span))}: {_prose(found.message)}")
         if finding.breaks:
-            lines += [
-                f"  - Breaks: {_who(finding)}",
-                f"  - Call: {_code(finding.call)}",
-            ]
+            lines.append(f"  - Breaks: {_who(finding)}")
+        if finding.call:
+            lines.append(f"  - Call: {_code(finding.call)}")
         lines.append(f"  - Help: {_prose(found.help)}")
     for finding, waiver in verdict.waived:
         operator, reason = _code(finding.operator), _code(waiver.reason)
