@@ -59,6 +59,7 @@ def test_an_older_dialect_is_compared_in_full(compare):
 
 RETIRED = "- func: old() -> ()\n  use_c10_dispatcher: full\n"
 UNSTRUCTURED = "  meta: return torch.empty_like(x)\n  structured: False\n"
+ON_CUDA = "- func: f(Tensor[] x) -> Tensor\n  dispatch: {CUDA: f}\n"
 
 
 @pytest.mark.parametrize(
@@ -68,6 +69,7 @@ UNSTRUCTURED = "  meta: return torch.empty_like(x)\n  structured: False\n"
         ("- def: TOP = 6\n" + F + "  pointwise: min(x, TOP)\n  autogen: f.plain", None),
         (F + UNSTRUCTURED + "  dispatch: {CPU: f}", F + "  dispatch: {CPU: f}"),
         ("- class: T(int n)", ""),
+        (ON_CUDA + "  device_check: NoCheck", ON_CUDA),
     ],
 )
 @pytest.mark.parametrize("flags", [(), ("--forward",)])

@@ -204,6 +204,48 @@ def test_a_change(name, breaks):
     assert breaks(old, new) == expected
 
 
+PAIR = "f(Tensor x, Tensor y)"
+COMPOSITE = "CompositeExplicitAutograd"
+
+
+@pytest.mark.parametrize(
+    ("entry", "refused"),
+    [
+        (on("CUDA", schema=PAIR, autogen="f.out", formerly="g"), ["f", "f.out", "g"]),
+        (on("CUDA", schema="f(Tensor[] xs)"), ["f"]),
+        (on("CUDA", schema="f(Tensor x, Tensor? y=None)"), ["f"]),
+        (on(COMPOSITE, schema=PAIR, structured=True), ["f"]),
+        (on(COMPOSITE, schema=PAIR), []),
+        (on("CPU", schema=PAIR, structured=True), []),
+        (on("CUDA", autogen="f.out"), []),
+        (on("CUDA", autogen="f.out", structured=True), []),
+    ],
+)
+def test_a_device_check_breaks_the_calls_that_could_mix_devices(
+    entry, refused, compare
+):
+    unchecked = entry | {"device_check": "NoCheck"}
+    found = [(f["rule"], f["operator"]) for f in compare([unchecked], [entry]).findings]
+    assert found == [("device-check-added", name) for name in refused]
+    assert compare([entry], [unchecked]).findings == []
+    assert len(compare([entry], [unchecked], "--forward").findings) == len(refused)
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new", "expected"),
+    [
+        ("QuantizedCPU", ["x"], ["x", "y"], {"quantized-added": ALL}),
+        ("QuantizedCPU", ["x", "y"], ["x"], {}),
+        ("QuantizedCPU", [], ["x", "y"], {}),
+        (COMPOSITE, [], ["x"], {"quantized-added": ALL}),
+    ],
+)
+def test_a_change_of_the_quantized_arguments(key, old, new, expected, breaks):
+    entry = on(key, schema=PAIR, structured=True)
+    before, after = ([entry | {"quantized": names}] for names in (old, new))
+    assert breaks(before, after) == expected
+
+
 def test_a_derived_form_loses_the_backends_of_its_source(compare):
     old, new = [on("CPU", "CUDA", autogen="f.out")], [on("CPU", autogen="f.out")]
     assert [found["operator"] for found in compare(old, new).findings] == ["f", "f.out"]

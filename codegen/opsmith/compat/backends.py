@@ -94,6 +94,11 @@ def _coverage(
     return frozenset(served), frozenset(implicit | written)
 
 
+def served_keys(operator: Operator) -> frozenset[DispatchKey]:
+    """With each composite replaced by the backends that it serves."""
+    return _coverage(frozenset(operator.dispatch_keys))[0]
+
+
 def reach(operator: Operator, library: Library) -> Reach:
     derivation = operator.derivation
     served, differentiable = _coverage(frozenset(operator.dispatch_keys))

@@ -21,6 +21,7 @@ from opsmith.compat.classes import class_findings
 from opsmith.compat.finding import Difference, Finding, finding
 from opsmith.compat.meanings import meaning_differences
 from opsmith.compat.packet import Packet
+from opsmith.compat.refusals import refusal_differences
 from opsmith.compat.returns import return_differences
 from opsmith.compat.search import Capture
 from opsmith.model import Library, Operator
@@ -136,8 +137,9 @@ class Comparison:
                 found += argument_differences(old, new, pairs)
                 found += meaning_differences(old, new, pairs)
                 found += return_differences(old, new, pairs)
-            was, now = reach(old, self._old.library), reach(new, self._new.library)
-            found += reach_differences(old, new, was, now)
+            before, after = self._old.library, self._new.library
+            found += reach_differences(old, new, reach(old, before), reach(new, after))
+            found += refusal_differences(old, new, before, after)
             found += condition_differences(old, new)
         return self._between[key]
 
