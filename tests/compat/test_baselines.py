@@ -69,6 +69,7 @@ ON_CUDA = "- func: f(Tensor[] x) -> Tensor\n  dispatch: {CUDA: f}\n"
         ("- def: TOP = 6\n" + F + "  pointwise: min(x, TOP)\n  autogen: f.plain", None),
         (F + UNSTRUCTURED + "  dispatch: {CPU: f}", F + "  dispatch: {CPU: f}"),
         ("- class: T(int n)", ""),
+        ("- func: f_(Tensor(a!)[] xs) -> ()\n  meta: assert len(xs) > 0", None),
         (ON_CUDA + "  device_check: NoCheck", ON_CUDA),
     ],
 )

@@ -135,14 +135,22 @@ def _reduced(node: tree.Pairs, skipped: dict[str, None]) -> dict[str, object]:
             entry[name] = _plain(value)
         elif name not in _UNSEEN_KEYS:
             skipped[name] = None
-    # Of a rule, callers see only that it structures the operator or gives its fake.
-    if "meta" in node.by_key:
-        entry.setdefault("structured", "True")
-        if "structured" in node.by_key and not values.flag(
-            node.by_key["structured"][1]
-        ):
-            kernels["Meta"] = "kernel"
+    if "meta" not in node.by_key:
+        return entry
+    # Of a rule, callers see only that it gives the fake, or structures the operator.
+    if "structured" in node.by_key and not values.flag(node.by_key["structured"][1]):
+        kernels["Meta"] = "kernel"
+    elif _only_checks(str(entry["func"]), node.by_key["meta"][1]):
+        entry["meta"] = "pass"
+    else:
+        entry["structured"] = "True"
     return entry
+
+
+def _only_checks(schema: str, rule: tree.Node) -> bool:
+    """Whether the caller passes the buffers, which need not be single tensors then."""
+    returns = schema.rpartition("->")[2].replace(" ", "")
+    return returns == "()" and "return" not in str(_plain(rule))
 
 
 def _respelt(schema: str) -> str:
