@@ -44,14 +44,14 @@ _CPP_ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', ord("\n"): "\\n"}
 
 
 def cpp_string(text: str) -> str:
-    if not (text.isascii() and text.isprintable()):
+    if text.isascii() and text.isprintable():
+        spelt = text.replace("\\", "\\\\").replace('"', '\\"')
+    else:
         spelt = "".join(
             _CPP_ESCAPES.get(byte)
             or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
             for byte in text.encode(errors="backslashreplace")
         )
-    else:
-        spelt = text.translate(_CPP_ESCAPES)
     return '"' + spelt.replace("??", "?\\?") + '"'
 
 

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Collection, Iterable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from opsmith.lower import types
 from opsmith.lower.functions import Function
@@ -14,6 +14,7 @@ from opsmith.schema import Argument, Kind, TupleType
 from opsmith.schema.names import Namer, python_name
 
 _BUILTIN = re.compile(r"(?<![\w.])(bool|int|float|complex|str|list|tuple)\b")
+_USAGE_WIDTH = 74
 _CLASS = re.compile(r"__torch__[\w.]+")
 
 
@@ -71,8 +72,14 @@ class _Scope:
 
     hidden: Set[str]
     classes: Sequence[ScriptClass]
+    _spelt: dict[str, str] = field(default_factory=dict)
 
     def spell(self, annotation: str) -> str:
+        if annotation not in self._spelt:
+            self._spelt[annotation] = self._spell(annotation)
+        return self._spelt[annotation]
+
+    def _spell(self, annotation: str) -> str:
         def of_class(found: re.Match[str]) -> str:
             named = (c.type.name for c in self.classes if str(c.type) == found[0])
             return next(named, "torch.ScriptObject")
@@ -118,7 +125,7 @@ def lower_module(
 
 def lower_python_class(declared: ScriptClass) -> PythonClass:
     type = declared.type
-    scope = _Scope({field.name for field in declared.fields}, ())
+    scope = _Scope({each.name for each in declared.fields}, ())
     return PythonClass(
         type.name,
         python_literal((type.namespace, type.name)),
@@ -144,9 +151,9 @@ def _function(
             parameters += ["*"] * ("*" not in parameters) + ["out: None = None"]
         signature = ", ".join(parameters), scope.spell(_returns(operator))
         if by_signature.setdefault(signature, operator) is operator:
-            line = textwrap.fill(
-                usage(operator, is_method), 74, subsequent_indent="    "
-            )
+            line = usage(operator, is_method)
+            if len(line) > _USAGE_WIDTH:
+                line = textwrap.fill(line, _USAGE_WIDTH, subsequent_indent="    ")
             usages.setdefault(operator.description, []).append(line)
     stubs = [
         Stub(
@@ -225,7 +232,7 @@ def _deprecation(operator: Operator) -> list[str]:
 
 
 def stub_imports(texts: Iterable[str], classes: Iterable[str] = ()) -> list[str]:
-    words = {word for text in texts for word in re.findall(r"(?<![\w.])\w+", text)}
+    words = set(re.findall(r"(?<![\w.])\w+", " ".join(set(texts))))
     groups = (
         {
             "builtins": "import builtins",

@@ -108,7 +108,7 @@ def _for_kernel(
 def has_python_fake(operator: Operator, target: Target) -> bool:
     """Whether its rule is rendered as Python, since no C++ can see symbolic sizes."""
     rule = operator.structure.rule if operator.structure else operator.rule
-    is_needed = target.abi is Abi.STABLE or target.bindings is Bindings.ONLY
+    is_needed = operator.abi is Abi.STABLE or target.bindings is Bindings.ONLY
     return is_needed and rule is not None and bool(operator.fake_keys)
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from opsmith.lower import types
 from opsmith.model import Abi, Kernel, Operator
 from opsmith.model.shape_rule import OUTPUT
-from opsmith.schema import TENSOR, Argument, Schema
+from opsmith.schema import TENSOR, Argument, Schema, Type
 from opsmith.schema.forms import with_parameters
 from opsmith.schema.names import Namer, cpp_function, cpp_name
 
@@ -50,9 +50,14 @@ class Variables(Namer):
 
 
 def declare(arguments: Iterable[Argument], abi: Abi, *, symbolic: bool = True) -> str:
-    arguments = tuple(arguments)
-    names = Variables(arguments).of
-    seen = {a.name: a.type if symbolic else types.concrete(a.type) for a in arguments}
+    return _declare(tuple([(a.name, a.type) for a in arguments]), abi, symbolic)
+
+
+# An operator's API, wrappers and kernels all declare its arguments.
+@cache
+def _declare(arguments: tuple[tuple[str, Type], ...], abi: Abi, symbolic: bool) -> str:
+    names = Variables(Argument(*argument) for argument in arguments).of
+    seen = {n: type if symbolic else types.concrete(type) for n, type in arguments}
     return ", ".join(f"{types.cpp_parameter(seen[n], abi)} {names[n]}" for n in seen)
 
 
@@ -74,9 +79,9 @@ def returns(schema: Schema, abi: Abi) -> str:
     return types.cpp_returns(tuple(result.type for result in schema.returns), abi)
 
 
-def of_operator(schema: Schema, abi: Abi) -> Signature:
+def of_operator(schema: Schema, abi: Abi, name: str = "") -> Signature:
     """The dispatcher's own, which the typed API and every wrapper have."""
-    name = cpp_function(schema.name)
+    name = name or cpp_function(schema.name)
     return Signature(returns(schema, abi), name, declare(schema.arguments, abi))
 
 

@@ -104,33 +104,18 @@ def _row(type: BaseType | ClassType) -> Row:
     return Row(pointer, str(type), cpp_parameter=f"const {pointer}&")
 
 
-def _stable_value(type: Type) -> str:
-    match type:
-        case OptionalType(element):
-            return f"std::optional<{_stable_value(element)}>"
-        case ListType(element):
-            return f"std::vector<{_stable_value(element)}>"
-        case TupleType(elements):
-            return f"std::tuple<{', '.join(map(_stable_value, elements))}>"
-    return _row(type).stable
-
-
 @cache
 def cpp_value(type: Type, abi: Abi = Abi.ATEN) -> str:
-    if abi is Abi.STABLE:
-        return _stable_value(type)
     match type:
         case OptionalType(element):
-            return f"std::optional<{cpp_value(element)}>"
-        case ListType(BaseType("bool"), None):
-            return "c10::List<bool>"
-        case ListType(BaseType("bool"), size):
-            return f"std::array<bool, {size}>"
+            return f"std::optional<{cpp_value(element, abi)}>"
+        case ListType(BaseType("bool"), size) if abi is Abi.ATEN:
+            return "c10::List<bool>" if size is None else f"std::array<bool, {size}>"
         case ListType(element):
-            return f"std::vector<{cpp_value(element)}>"
+            return f"std::vector<{cpp_value(element, abi)}>"
         case TupleType(elements):
-            return f"std::tuple<{', '.join(map(cpp_value, elements))}>"
-    return _row(type).cpp
+            return f"std::tuple<{', '.join(cpp_value(e, abi) for e in elements)}>"
+    return _row(type).cpp if abi is Abi.ATEN else _row(type).stable
 
 
 @cache
@@ -141,7 +126,7 @@ def cpp_parameter(type: Type, abi: Abi = Abi.ATEN) -> str:
     """
     if abi is Abi.STABLE:
         is_small = str(required(type)) in ROWS.keys() - {"Tensor", "str"}
-        return _stable_value(type) if is_small else f"const {_stable_value(type)}&"
+        return cpp_value(type, abi) if is_small else f"const {cpp_value(type, abi)}&"
     match type:
         case BaseType() | ClassType():
             return _row(type).cpp_parameter or _row(type).cpp

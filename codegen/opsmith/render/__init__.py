@@ -1,9 +1,10 @@
 """Fills in the templates, and adds the support code that their output uses."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import jinja2
 
@@ -35,7 +36,7 @@ def render(output: Output) -> dict[str, str]:
 def render_one(file: File, support_files: Sequence[str] = ()) -> str:
     template = _environment().get_template(file.template)
     text = template.render(file.values, support_files=support_files)
-    text = _WRAPPERS.get(PurePosixPath(file.path).suffix, str)(text)
+    text = _WRAPPERS.get(os.path.splitext(file.path)[1], str)(text)
     return f"{text}\n{file.appendix}" if file.appendix else text
 
 

@@ -4,15 +4,13 @@ Python is broken one item to a line with a trailing comma, a form that black kee
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 from opsmith.diagnostics.formats import columns
 
 _CPP_WIDTH, _PYTHON_WIDTH = 100, 88
-_LONG_CPP_LINE = re.compile(rf"^.{{{_CPP_WIDTH + 1},}}", re.MULTILINE)
-_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_STRING = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'"""
 # Generated C++ compares through functions, so `<` and `>` are always brackets.
 _CPP_TOKEN = re.compile(_STRING + r"|->|[(){}<>\[\],]")
 _PYTHON_TOKEN = re.compile(_STRING + r"|[()\[\],]")
@@ -20,71 +18,66 @@ _PARAMETER = re.compile(r"(?P<name> +\w+: )(?P<type>[^=]+?)(?P<rest>( = .*)?,)")
 _TOP_LEVEL_BAR = re.compile(r" \| (?![^\[]*\])")
 
 
-@dataclass
-class _Group:
-    """A pair of brackets, by the offsets of both and of the commas between."""
-
-    cuts: list[int] = field(default_factory=list)
-
-    def split(self, line: str) -> tuple[str, list[str], str]:
-        pairs = zip(self.cuts, self.cuts[1:], strict=False)
-        items = [line[start + 1 : end].strip() for start, end in pairs]
-        return line[: self.cuts[0] + 1], [*filter(None, items)], line[self.cuts[-1] :]
-
-    @property
-    def length(self) -> int:
-        return self.cuts[-1] - self.cuts[0] - 1
+# A pair of brackets, by the offsets of both and of the commas between.
+_Group = list[int]
 
 
-def _groups(line: str, token: re.Pattern[str]) -> Iterator[_Group]:
+def _groups(line: str, token: re.Pattern[str]) -> list[_Group]:
     """The outermost pairs that hold something."""
-    depth, group = 0, _Group()
+    groups: list[_Group] = []
+    depth, group = 0, [0]
     for found in token.finditer(line):
         mark = found[0]
-        if mark in "([{<":
+        if mark == ",":
+            if depth == 1:
+                group.append(found.start())
+        elif mark in "([{<":
             depth += 1
             if depth == 1:
-                group = _Group([found.start()])
+                group = [found.start()]
         elif mark in ")]}>" and depth:
             depth -= 1
-            if depth == 0:
-                group.cuts.append(found.start())
-                if group.length:
-                    yield group
-        elif mark == "," and depth == 1:
-            group.cuts.append(found.start())
+            if depth == 0 and found.start() > group[0] + 1:
+                groups.append([*group, found.start()])
+    return groups
+
+
+def _split(line: str, group: _Group) -> tuple[str, list[str], str]:
+    items = [line[start + 1 : end].strip() for start, end in pairwise(group)]
+    return line[: group[0] + 1], [*filter(None, items)], line[group[-1] :]
 
 
 def _indent(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
+def _wrap_cpp_lines(lines: list[str]) -> str:
+    return "\n".join([_break_cpp(s) if len(s) > _CPP_WIDTH else s for s in lines])
+
+
 # The same parameter lists come up in headers, wrappers and the API.
 @lru_cache(maxsize=4096)
-def _cpp_lines(line: str) -> list[str]:
-    if len(line) <= _CPP_WIDTH or line.lstrip().startswith(("//", "#")):
-        return [line]
-    groups = list(_groups(line, _CPP_TOKEN))
-    calls = [group for group in groups if line[group.cuts[0]] in "({"]
-    if not groups:
-        return [line]
-    head, items, tail = max(calls or groups, key=lambda g: g.length).split(line)
-    inner = _indent(line) + "    "
+def _break_cpp(line: str) -> str:
+    if line.lstrip().startswith(("//", "#")):
+        return line
+    if not (groups := _groups(line, _CPP_TOKEN)):
+        return line
+    calls = [group for group in groups if line[group[0]] in "({"]
+    head, items, tail = _split(line, max(calls or groups, key=lambda g: g[-1] - g[0]))
+    indent = _indent(line)
     if head.endswith("{") and tail.startswith("}") and items[-1].endswith(";"):
-        body = _cpp_lines(f"{_indent(line)}  {', '.join(items)}")
-        return [head, *body, _indent(line) + tail]
+        body = _wrap_cpp_lines([f"{indent}  {', '.join(items)}"])
+        return f"{head}\n{body}\n{indent}{tail}"
     tail = " " * line[: -len(tail)].endswith(" ") + tail
-    together = f"{inner}{', '.join(items)}{tail}"
-    rows = [together]
-    if len(together) > _CPP_WIDTH:
-        rows = [f"{inner}{item}," for item in items[:-1]] + [
-            f"{inner}{items[-1]}{tail}"
-        ]
-    return [*_cpp_lines(head), *(part for row in rows for part in _cpp_lines(row))]
+    rows = [f"{indent}    {', '.join(items)}{tail}"]
+    if len(rows[0]) > _CPP_WIDTH:
+        rows = [f"{indent}    {item}," for item in items[:-1]]
+        rows.append(f"{indent}    {items[-1]}{tail}")
+    return _wrap_cpp_lines([head, *rows])
 
 
 def wrap_cpp(text: str) -> str:
-    return _LONG_CPP_LINE.sub(lambda line: "\n".join(_cpp_lines(line[0])), text)
+    return _wrap_cpp_lines(text.split("\n"))
 
 
 def _union_lines(line: str) -> list[str] | None:
@@ -105,10 +98,10 @@ def _python_lines(line: str) -> list[str]:
         return [line]
     if union := _union_lines(line):
         return union
-    if not (groups := list(_groups(line, _PYTHON_TOKEN))):
+    if not (groups := _groups(line, _PYTHON_TOKEN)):
         return [line]
     is_definition = line.lstrip().startswith("def ")
-    head, items, tail = groups[0 if is_definition else -1].split(line)
+    head, items, tail = _split(line, groups[0 if is_definition else -1])
     indent = _indent(line)
     # A comma would turn `list[int]` into a subscript by a tuple.
     comma = "" if head.endswith("[") and len(items) == 1 else ","

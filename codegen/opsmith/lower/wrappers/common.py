@@ -1,6 +1,6 @@
 """What all wrappers have in common."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from opsmith.lower import signatures
 from opsmith.lower.literals import cpp_string
@@ -60,7 +60,7 @@ def prologue_of(
 
 
 def signature_of(operator: Operator, name: str) -> Signature:
-    return replace(signatures.of_operator(operator.schema, operator.abi), name=name)
+    return signatures.of_operator(operator.schema, operator.abi, name)
 
 
 def as_result(values: list[str]) -> str:

@@ -1,11 +1,12 @@
 """Wrappers of kernels that allocate their own results."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from opsmith.lower import signatures
 from opsmith.lower.literals import cpp_string
 from opsmith.lower.signatures import Variables, pass_on
 from opsmith.lower.wrappers.common import (
+    Prologue,
     Wrapper,
     kernel_call,
     prologue_of,
@@ -40,17 +41,15 @@ def direct(
         and any(result.holds_tensors for result in schema.returns)
         and any(key.device != "Meta" for key in keys)
     )
-    if not prologue.checks_device and prologue.guarded_device is None:
-        prologue = replace(prologue, arguments=cpp_string(str(schema.name)))
-        is_needed = checks_result
-    else:
-        is_needed = True
+    uses_tensors = prologue.checks_device or prologue.guarded_device is not None
+    if not uses_tensors:
+        prologue = Prologue(prologue.call, cpp_string(str(schema.name)), False, None)
     symbolic = signatures.is_symbolic(operator, kernel)
     values = pass_on(schema.arguments, variables.of, symbolic=symbolic)
     signature, namespace = signature_of(operator, name), schema.name.namespace
     return Direct(
         signature,
-        prologue if is_needed else None,
+        prologue if uses_tensors or checks_result else None,
         *kernel_call(operator, kernel, namespace, signature.returns, values),
         checks_result,
         f"meta::{cpp_function(schema.name)}" if operator.rule else "",
