@@ -2,9 +2,6 @@
 
 #include <ATen/quantized/Quantizer.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "opsmith/quantization.h"
 #include "opsmith/quantizers.h"
 
@@ -26,24 +23,13 @@ std::vector<kernels::ExactAffine> read_parameters(const char* op,
                                                   at::ScalarType dtype) {
   const at::Tensor doubles = on_host(scales, at::kDouble);
   const at::Tensor longs = on_host(zero_points, at::kLong);
-  const double* scale = doubles.const_data_ptr<double>();
+  const std::span scale(doubles.const_data_ptr<double>(), doubles.numel());
   const int64_t* zero_point = longs.const_data_ptr<int64_t>();
-  std::vector<kernels::ExactAffine> channels(doubles.numel());
-  if (channels.empty()) {
-    return channels;
+  opsmith::check_channels(op, owner, scale, zero_point, dtype);
+  std::vector<kernels::ExactAffine> channels(scale.size());
+  for (size_t c = 0; c < scale.size(); ++c) {
+    channels[c] = {scale[c], zero_point[c]};
   }
-  // The valid values are ranges, so it is enough to check the extremes.
-  opsmith::PerTensor least{*scale, *zero_point}, most = least;
-  for (kernels::ExactAffine& channel : channels) {
-    channel = {*scale++, *zero_point++};
-    least.scale = std::min(least.scale, channel.scale);
-    most.scale =
-        std::isnan(channel.scale) ? channel.scale : std::max(most.scale, channel.scale);
-    least.zero_point = std::min(least.zero_point, channel.zero_point);
-    most.zero_point = std::max(most.zero_point, channel.zero_point);
-  }
-  opsmith::check_parameters(op, owner, least, dtype);
-  opsmith::check_parameters(op, owner, most, dtype);
   return channels;
 }
 
@@ -75,14 +61,8 @@ Parameters parameters_of(const char* op, const at::Tensor& self) {
                             self.scalar_type()),
             affine->axis()};
   }
-  TORCH_CHECK(
-      !opsmith::has_unknown_quantizer(self), op,
-      ": self has no scale and zero point; it was allocated but never quantized");
-  const at::QuantizerPtr quantizer = self.quantizer();
-  const auto& affine = static_cast<const at::PerTensorAffineQuantizer&>(*quantizer);
-  opsmith::check_parameters(op, "self", {affine.scale(), affine.zero_point()},
-                            self.scalar_type());
-  return {{{affine.scale(), affine.zero_point()}}, std::nullopt};
+  const auto [scale, zero_point] = opsmith::per_tensor_parameters(op, "self", self);
+  return {{{scale, zero_point}}, std::nullopt};
 }
 
 kernels::ChannelLayout channel_layout(const at::Tensor& dense,

@@ -49,11 +49,8 @@ struct Maker {
         per_channel("zero_points", given.zero_points, axis, at::kLong);
     if (!scales.is_meta()) {
       const at::Tensor s = scales.cpu(), z = zero_points.cpu();
-      for (int64_t i = 0; i < s.numel(); ++i) {
-        const PerTensor channel{s.const_data_ptr<double>()[i],
-                                z.const_data_ptr<int64_t>()[i]};
-        check_parameters(who, "", channel, dtype);
-      }
+      check_channels(who, "", std::span(s.const_data_ptr<double>(), s.numel()),
+                     z.const_data_ptr<int64_t>(), dtype);
     }
     return at::make_per_channel_affine_quantizer(scales, zero_points, axis, dtype);
   }
@@ -134,18 +131,24 @@ void copy_quantizer(const at::Tensor& out, const at::Tensor& from) {
   set_quantizer(__func__, out, Like{from});
 }
 
-Codes split_quantized(const Call& call, const char* name, const at::Tensor& tensor) {
-  TORCH_CHECK(tensor.is_quantized(), call.op(), ": ", name,
+PerTensor per_tensor_parameters(const char* who, const char* name,
+                                const at::Tensor& tensor) {
+  TORCH_CHECK(tensor.is_quantized(), who, ": ", name,
               " must be a quantized tensor, but is ", dtype_name(tensor.scalar_type()));
-  TORCH_CHECK(!has_unknown_quantizer(tensor), call.op(), ": ", name,
+  TORCH_CHECK(!has_unknown_quantizer(tensor), who, ": ", name,
               " has no scale and zero point; it was allocated but never quantized");
   const at::Quantizer& quantizer = quantizer_of(tensor);
-  TORCH_CHECK(quantizer.qscheme() == at::kPerTensorAffine, call.op(), ": ", name,
+  TORCH_CHECK(quantizer.qscheme() == at::kPerTensorAffine, who, ": ", name,
               " must be quantized per tensor, but is ", toString(quantizer.qscheme()));
   const auto& affine = static_cast<const at::PerTensorAffineQuantizer&>(quantizer);
   const PerTensor parameters{affine.scale(), affine.zero_point()};
-  check_parameters(call.op(), name, parameters, tensor.scalar_type());
-  return {integer_view(tensor), parameters.scale, parameters.zero_point};
+  check_parameters(who, name, parameters, tensor.scalar_type());
+  return parameters;
+}
+
+Codes split_quantized(const Call& call, const char* name, const at::Tensor& tensor) {
+  const auto [scale, zero_point] = per_tensor_parameters(call.op(), name, tensor);
+  return {integer_view(tensor), scale, zero_point};
 }
 
 }  // namespace opsmith

@@ -212,6 +212,8 @@ def test_bad_channels_are_refused(call):
         (SCALES / 0, ZERO_POINTS, 1, "scale must be positive .* but is inf"),
         (SCALES * math.nan, ZERO_POINTS, 1, "scale must be positive .* but is nan"),
         (SCALES, ZERO_POINTS * 128, 1, "zero_point must be from 0 to 255 .* is 256"),
+        (torch.tensor([1.0, -1.0, 1.0]), ZERO_POINTS, 1, "is -1 in channel 1"),
+        (SCALES, torch.tensor([0, 0, 300]), 1, "is 300 in channel 2"),
     ]:
         with pytest.raises(RuntimeError, match=message):
             call(scales, zero_points, axis)
@@ -237,6 +239,15 @@ def test_bad_parameters_in_tensors_are_refused(scale, zero_point, message):
             qops.quantize_per_tensor(torch.ones(2), *parameters, dtype)
     with pytest.raises(RuntimeError, match=f"self_{message}"):
         qops.dequantize(torch.ones(2).byte(), *parameters)
+
+
+def test_the_least_scale_is_the_first_whose_inverse_is_finite():
+    refused = torch.tensor(2.0**-128)
+    least = torch.nextafter(refused, torch.tensor(1.0))
+    assert (1 / refused).isinf() and (1 / least).isfinite()
+    assert qops.quantize_per_tensor(least * 3, least.item(), 0, torch.int8) == 3
+    with pytest.raises(RuntimeError, match="scale must be positive"):
+        qops.quantize_per_tensor(least, refused.item(), 0, torch.int8)
 
 
 def test_dequantize_refuses_quantizers_that_it_cannot_trust():

@@ -30,6 +30,10 @@ at::QuantizerPtr make_quantizer(const char* who, const Quantization& quantizatio
 
 bool has_unknown_quantizer(const at::Tensor& tensor);
 
+// Those of the argument `name`, checked. Refuses a tensor that is not quantized so.
+PerTensor per_tensor_parameters(const char* who, const char* name,
+                                const at::Tensor& tensor);
+
 // The integer dtype of a quantized one.
 at::ScalarType code_dtype(at::ScalarType dtype);
 
