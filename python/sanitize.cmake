@@ -32,5 +32,10 @@ Python_add_library(sanitized MODULE WITH_SOABI
   "$<FILTER:$<TARGET_OBJECTS:sanitized_kernels>,INCLUDE,${NEEDS_ISA}>")
 set_target_properties(sanitized PROPERTIES EXCLUDE_FROM_ALL ON OUTPUT_NAME _C
   LIBRARY_OUTPUT_DIRECTORY sanitized)
-target_link_libraries(sanitized PRIVATE opsmith_torch torch_python)
+if(OPSMITH_WITH_CUDA)
+  target_sources(sanitized PRIVATE "$<TARGET_OBJECTS:qops_cuda>")
+  set_target_properties(sanitized PROPERTIES CUDA_RUNTIME_LIBRARY None)
+endif()
+get_target_property(LIBRARIES qops LINK_LIBRARIES)
+target_link_libraries(sanitized PRIVATE ${LIBRARIES})
 target_link_options(sanitized PRIVATE ${SANITIZERS})
