@@ -11,6 +11,13 @@ from support.building import run
 from support.git import commit_all
 from support.paths import code_blocks
 
+TEST_SCALE = """
+import torch, mylib
+
+def test_scale():
+    assert mylib.scale(torch.ones(2), 3, out=torch.empty(0)).tolist() == [3, 3]
+"""
+
 
 def files_in(folder):
     return sorted(str(p.relative_to(folder)) for p in folder.rglob("*"))
@@ -20,18 +27,22 @@ def files_in(folder):
 def test_the_library_builds_with_a_new_operator_and_passes_its_tests(project, abi):
     assert project.run("init", "mylib", "--abi", abi).code == 0
     folder, site = project.folder / "mylib", project.folder / "site"
-    page = "docs/your-library.md"
+    page, stable_page = "docs/your-library.md", "docs/stable-abi.md"
     with (folder / "native_functions.yaml").open("a") as entries:
-        entries.write(code_blocks(page, "yaml")[0])
+        entries.write(
+            code_blocks(page, "yaml")[0] + code_blocks(stable_page, "yaml")[0]
+        )
     assert project.run("generate", folder / "native_functions.yaml").code == 0
     project.write("mylib/csrc/more/clip.cpp", code_blocks(page, "cpp")[0])
     project.write("mylib/tests/test_clip.py", code_blocks(page, "python")[0])
+    project.write("mylib/csrc/scale.cpp", code_blocks(stable_page, "cpp")[0])
+    project.write("mylib/tests/test_scale.py", TEST_SCALE)
 
     install = "install", "--no-build-isolation", "--no-deps", "--no-index"
     unoptimised = "--config-settings=cmake.build-type=None"
     run(sys.executable, "-m", "pip", *install, unoptimised, "--target", site, folder)
     tested = run(sys.executable, "-m", "pytest", f"-opythonpath={site}", cwd=folder)
-    assert "4 passed" in tested
+    assert "5 passed" in tested
     assert {"py.typed", "_ops.pyi"} <= {*files_in(site / "mylib")}
 
 

@@ -5,18 +5,17 @@ import sys
 
 import pytest
 
-from support.building import CACHE, build_package, check_syntax, run
+from support.building import CACHE, build_package, run
 from support.paths import ROOT, code_blocks
 
-BUILD = """\
+PAGE = "docs/adding-an-operator.md"
+BUILD = f"""\
 cmake_minimum_required(VERSION 3.24)
-project(garden LANGUAGES CXX)
-include("${GENERATED}/opsmith.cmake")
+project(mylib LANGUAGES CXX)
 file(GLOB KERNELS CONFIGURE_DEPENDS csrc/*.cpp)
-opsmith_add_extension(garden ${KERNELS})
-opsmith_install(garden garden)
-install(FILES __init__.py DESTINATION garden)
-"""
+{code_blocks(PAGE, "cmake")[0]}
+install(FILES __init__.py DESTINATION mylib)
+""".replace("generated/", "${GENERATED}/").replace("kernels.cpp", "${KERNELS}")
 FIRST = "- func: same(Tensor self) -> Tensor\n  pointwise: self\n"
 
 
@@ -28,9 +27,9 @@ class Garden:
     def __init__(self):
         shutil.rmtree(self.folder / "csrc", ignore_errors=True)
         (self.folder / "csrc").mkdir(parents=True)
-        (self.folder / "CMakeLists.txt").write_text(BUILD)
+        (self.folder / "CMakeLists.txt").write_text(BUILD.replace("mylib", "garden"))
         (self.folder / "pyproject.toml").write_text(
-            '[tool.opsmith]\nnamespace = "garden"\n'
+            code_blocks(PAGE, "toml")[0].replace("mylib", "garden")
         )
         (self.folder / "__init__.py").write_text("from ._ops import *\n")
         (self.folder / "native_functions.yaml").write_text(FIRST)
@@ -62,7 +61,7 @@ assert y.int_repr().unique().numel() > 3
 
 
 def test_a_missing_kernel_fails_the_build_and_scaffold_mends_it(garden):
-    garden.append(code_blocks("docs/adding-an-operator.md", "yaml")[-1])
+    garden.append(code_blocks(PAGE, "yaml")[-1])
     with pytest.raises(AssertionError) as failure:
         build_package(garden.folder)
     assert (
@@ -82,30 +81,20 @@ def test_a_missing_kernel_fails_the_build_and_scaffold_mends_it(garden):
     attempt = "try: print(garden.pad(torch.ones(1), 1).tolist())\nexcept NotImplementedError as e: print(e)"
     assert garden.build_and_run(attempt) == "garden::meta::pad_out is not written yet\n"
 
-    written = code_blocks("docs/adding-an-operator.md", "cpp")[-1].replace(
-        "qops", "garden"
-    )
+    written = code_blocks(PAGE, "cpp")[-1].replace("qops", "garden")
     (garden.folder / "csrc/pad.cpp").write_text(written)
     assert garden.build_and_run(attempt) == "[0.0, 1.0, 0.0]\n"
 
 
-@pytest.mark.parametrize("abi", ["aten", "stable"])
-def test_the_manuals_portable_kernel_fits_both_abis(project, abi):
-    page = "docs/stable-abi.md"
-    flags = "--namespace=mylib", f"--abi={abi}"
-    assert project.run("generate", *flags, yaml=code_blocks(page, "yaml")[0]).code == 0
-    kernel = project.write("scale.cpp", code_blocks(page, "cpp")[0])
-    check_syntax(project.folder / "generated", [kernel])
-
-
-def test_the_manuals_kernel_has_the_signature_of_its_entry(project):
-    page = "docs/adding-an-operator.md"
-    assert (
-        project.run(
-            "generate", "--namespace=qops", yaml=code_blocks(page, "yaml")[0]
-        ).code
-        == 0
+def test_the_manuals_operator_builds_and_passes_its_checks(garden):
+    garden.append(code_blocks(PAGE, "yaml")[0])
+    # It borrows one function from qops's kernels.
+    borrowed = (
+        f'#include "{ROOT}/csrc/kernels/affine.h"\nnamespace kernels = qops::kernels;'
     )
-    (project.folder / "kernels").symlink_to(ROOT / "csrc/kernels")
-    kernel = project.write("maximum.cpp", code_blocks(page, "cpp")[0])
-    check_syntax(project.folder / "generated", [kernel])
+    kernel = code_blocks(PAGE, "cpp")[0].replace("qops", "garden")
+    kernel = kernel.replace('#include "kernels/affine.h"', borrowed)
+    (garden.folder / "csrc/maximum.cpp").write_text(kernel)
+    program = "".join(code_blocks(PAGE, "python"))
+    assert "opcheck" in program
+    garden.build_and_run(program.replace("qops.maximum", "garden.maximum"))

@@ -31,7 +31,11 @@ from opsmith.model.shape_rule import (
 )
 
 _EXCEPTIONS = (
-    *("RuntimeError", "ValueError", "TypeError", "IndexError", "NotImplementedError"),
+    "RuntimeError",
+    "ValueError",
+    "TypeError",
+    "IndexError",
+    "NotImplementedError",
 )
 _NEAREST = {
     ast.While: "use `for` over a `range`",
