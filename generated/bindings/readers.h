@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ATen/core/function_schema.h>
+#include <torch/csrc/Layout.h>
 #include <torch/csrc/utils/pybind.h>
 
 #include <functional>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/core/function_schema.h>
+#include <torch/csrc/Layout.h>
 #include <torch/csrc/utils/pybind.h>
 
 #include <functional>
