@@ -228,6 +228,14 @@ TensorSpec empty_broadcast(const List<Tensor>& tensors) {
                suggest_memory_format(*leader));
 }
 
+Str join(std::initializer_list<std::string_view> parts) {
+  Str whole;
+  for (const std::string_view part : parts) {
+    whole += part;
+  }
+  return whole;
+}
+
 Str text(const Int& value) { return str(value); }
 
 Str text(const Float& value) {

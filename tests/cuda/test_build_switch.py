@@ -84,5 +84,6 @@ def test_an_nvcc_that_does_not_suit_gives_the_cpu_half(configure, tmp_path):
 def test_cuda_is_on_by_itself_and_follows_torchs_list_of_architectures(configure):
     code, said = configure(TORCH_CUDA_ARCH_LIST="8.0 9.0+PTX")
     assert code == 0 and "has CUDA kernels, for the architectures 80-real;90." in said
+    assert "CMake Error" not in said
     code, said = configure(TORCH_CUDA_ARCH_LIST="Ampere")
     assert code != 0 and "must have items such as 8.0" in said

@@ -1,4 +1,11 @@
+// GCC 12 warns of the undefined vectors that its own AVX-512 header passes around.
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 
 #include "kernels/embedding/blocks.h"
 

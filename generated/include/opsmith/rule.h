@@ -65,9 +65,11 @@ Str tuple_text(const std::optional<T>& value) {
   return value ? tuple_text(*value) : "None";
 }
 
+Str join(std::initializer_list<std::string_view> parts);
+
 template <class... Parts>
 Str join(const Parts&... parts) {
-  return (Str() + ... + parts);
+  return join({std::string_view(parts)...});
 }
 
 }  // namespace opsmith::rule

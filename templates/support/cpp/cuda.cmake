@@ -106,7 +106,9 @@ function(_opsmith_add_cuda_sources target)
   endif()
   # torch has loaded both by the time that the extension is imported.
   target_link_libraries(${target} PRIVATE torch_cuda CUDA::cudart)
-  set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None)
+  set_target_properties(${target} PROPERTIES
+    CUDA_RUNTIME_LIBRARY None
+    CUDA_ARCHITECTURES "${architectures}")
   if(NOT OPSMITH_CUDA_SOURCES AND NOT ARGN)
     return()
   endif()
