@@ -202,7 +202,9 @@ def test_nan_stays_in_its_sequence(kind):
 
 
 @PACKERS
-@pytest.mark.parametrize(("batch", "size"), [(1, 64), (1, 520), (3, 300), (27, 64)])
+@pytest.mark.parametrize(
+    ("batch", "size"), [(1, 64), (1, 520), (3, 300), (9, 520), (27, 64)]
+)
 @pytest.mark.parametrize("bidirectional", [False, True])
 def test_results_do_not_depend_on_threads(pack, batch, size, bidirectional):
     layer = torch.nn.LSTM(16, size, 2, bidirectional=bidirectional, proj_size=size - 5)

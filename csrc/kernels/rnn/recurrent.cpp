@@ -10,11 +10,15 @@
 namespace qops::kernels {
 namespace {
 
-// A thread with its own sequences reads the whole weight at every step. That costs
-// little if the weight stays in its cache, or if the sequences fill a few tiles.
-constexpr int64_t kCachedWeightBytes = 384 << 10;
-constexpr int64_t kLeastSequencesIfCached = 2;
-constexpr int64_t kLeastSequences = 24;
+// A thread with its own sequences reads the whole weight at every step, so the further
+// that is from fitting its cache, the more sequences it needs to hide the reading. With
+// that many it beats threads that exchange states, most of all on cores that share no
+// cache.
+int64_t least_sequences(const PackedWeight& weight) {
+  constexpr int64_t kBytesPerSequence = 256 << 10;
+  const int64_t bytes = weight.channels / kPanelWidth * weight.panel_bytes;
+  return std::clamp<int64_t>(bytes / kBytesPerSequence, 2, 24);
+}
 
 // Less of a step than this is not worth handing the hidden state between cores.
 constexpr double kLeastProductsPerPart = 128 << 10;
@@ -36,11 +40,8 @@ Division divide(const Network& network, const CellWeights& weights,
       Partition::most_tasks(network.directions * schedule.rows, both, most_threads);
   const int64_t each = std::max<int64_t>(threads / network.directions, 1);
 
-  const bool is_cached =
-      hidden.channels / kPanelWidth * hidden.panel_bytes <= kCachedWeightBytes;
-  int64_t groups = std::clamp<int64_t>(
-      schedule.batch / (is_cached ? kLeastSequencesIfCached : kLeastSequences), 1,
-      each);
+  int64_t groups =
+      std::clamp<int64_t>(schedule.batch / least_sequences(hidden), 1, each);
   while (each % groups != 0) {
     --groups;
   }
