@@ -1,10 +1,14 @@
-"""Valid calls. A new operator needs one here; its derived forms do not."""
+"""Valid calls. A new operator needs one here; formulas and derived forms do not."""
+
+from itertools import chain, repeat
 
 import torch
+import yaml
 
 import qops
 from support.codes import QUANTIZED_OF, random_codes
 from support.embeddings import PREPACK
+from support.paths import ROOT
 from support.walk.tensors import plain, quantized, quantizer
 
 PACKERS = qops.linear_prepack, qops.linear_prepack_fp16
@@ -54,15 +58,19 @@ def quantizing():
 
 
 def elementwise():
+    entries = yaml.safe_load((ROOT / "native_functions.yaml").read_bytes())
+    formulas = [entry["func"] for entry in entries if "pointwise" in entry]
+    numbers = {"float": 0.1, "number": 1.5, "int": 2, "bool": True}
     for dtype in QUANTIZED_OF:
         a, b = per_tensor(2, 3, 67, dtype=dtype), per_tensor(3, 67, dtype=dtype)
-        for name in "add", "add_relu", "sub", "mul":
+        for name in "add", "add_relu":
             yield name, {"a": a, "b": b} | TO
-        for name in "add", "mul":
-            yield name, {"a": a, "b": 1.5} | TO
-        for name in "relu", "sigmoid", "tanh", "hardswish", "gelu", "silu":
-            yield name, {"self": a} | TO
-        yield "leaky_relu", {"self": a, "negative_slope": 0.1} | TO
+        for schema in map(torch._C.parse_schema, formulas):
+            example, tensors = {}, chain([a], repeat(b))
+            for argument in schema.arguments:
+                number = TO.get(argument.name, numbers.get(str(argument.type)))
+                example[argument.name] = next(tensors) if number is None else number
+            yield schema.name, example
 
 
 def images():
