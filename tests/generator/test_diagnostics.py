@@ -312,6 +312,8 @@ def test_each_independent_mistake_of_an_entry_is_found(project, text, rules):
     [
         ("n = 'é' + sizs", "sizs", "`sizes`"),
         ("while True: pass", "while", "`for`"),
+        ("for i, n in enumerate(self.shape): pass", "i, n", "`range(len(...))`"),
+        ("assert self.is_floating_point()", "self.is", "`.dtype.is_floating_point`"),
         ("n = self.sum()", "self.sum", "not supported"),
         ("n = self + 1", "self + 1", "never its values"),
         ("n = self.dim", "self.dim", "`dim()`"),

@@ -27,10 +27,12 @@ from opsmith.model.shape_rule import (
     BOOL,
     CONTEXT,
     DEVICE,
+    DTYPE,
     FLOAT,
     INT,
     NONE,
     STR,
+    TENSOR,
     Call,
     Container,
     Each,
@@ -405,6 +407,8 @@ def _call(scope: Scope, node: ast.Call) -> Expression:
         choices = itertools.chain(known, () if arguments else defined)
         listed = ", ".join(f"`{each}`" for each in known)
         help = scope.compilation.report.suggest(name, choices, f"use one of {listed}")
+        if arguments and arguments[0].type == TENSOR and (DTYPE, name) in ATTRIBUTES:
+            help = f"write `.dtype.{name}`"
         raise block.unsupported(node.func, f"`{name}`", help)
     match name, node.args, node.keywords:
         case "all" | "any", [ast.GeneratorExp() as items], []:

@@ -104,6 +104,9 @@ class BodyChecker:
                 yield from self._if(scope, node)
             case ast.For(target=ast.Name(id=name), orelse=[]):
                 yield from self._for(scope, node, name)
+            case ast.For(target=ast.Tuple() | ast.List()):
+                help = "loop over `range(len(...))`, and index the lists"
+                raise scope.block.unsupported(node.target, "unpacking in a loop", help)
             case ast.Return():
                 yield Return(self._check_return(scope, node))
             case ast.Expr():

@@ -82,9 +82,9 @@ EmbeddingPackedParams::EmbeddingPackedParams(
             return rule::join(
                 "embedding_dim is ",
                 rule::text(embedding_dim_2.value()),
-                ", so a ",
+                ", so a row of ",
                 rule::text(bits_4),
-                "-bit row has ",
+                "-bit codes has ",
                 rule::text(row_bytes(embedding_dim_2.value(), bits_4)),
                 " bytes, but those of weight have ",
                 rule::text(rule::index(rule::shape(weight_3), rule::Int(-1))));

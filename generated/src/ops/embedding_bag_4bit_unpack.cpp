@@ -71,9 +71,9 @@ opsmith::TensorSpec meta::embedding_bag_4bit_unpack(
             return rule::join(
                 "embedding_dim is ",
                 rule::text(embedding_dim_2.value()),
-                ", so a ",
+                ", so a row of ",
                 rule::text(bits_3),
-                "-bit row has ",
+                "-bit codes has ",
                 rule::text(row_bytes(embedding_dim_2.value(), bits_3)),
                 " bytes, but those of weight have ",
                 rule::text(rule::index(rule::shape(weight_2), rule::Int(-1))));
