@@ -69,6 +69,7 @@ check: setup
 	@$(TOOLS) clang-format --dry-run --Werror $(CPP_SOURCES)
 	$(TOOLS) lint-imports --no-logo
 
+test: export MYPY_CACHE_DIR := $(CURDIR)/$(BUILD)/mypy
 test: check build
 	$(PY) -m mypy codegen/opsmith bench examples
 	$(PY) -m mypy --package qops
