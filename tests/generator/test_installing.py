@@ -121,7 +121,9 @@ def test_the_wheel_of_qops_lacks_nothing(repository, tmp_path, origin):
     launcher.write_text(SKIP_COMPILING)
     launcher.chmod(0o755)
     option = f"--config-settings=cmake.define.CMAKE_CXX_COMPILER_LAUNCHER={launcher}"
-    wheel, site = wheel_of(requirement, tmp_path, option), tmp_path / "site"
+    without_cuda = "--config-settings=cmake.define.OPSMITH_CUDA=OFF"
+    wheel = wheel_of(requirement, tmp_path, option, without_cuda)
+    site = tmp_path / "site"
     run(*PIP, "install", "--no-index", "--no-deps", "--target", site, wheel)
 
     built = importlib.metadata.distribution("qops")
