@@ -14,6 +14,7 @@ cmake_minimum_required(VERSION 3.24)
 project(mylib LANGUAGES CXX)
 file(GLOB KERNELS CONFIGURE_DEPENDS csrc/*.cpp)
 {code_blocks(PAGE, "cmake")[0]}
+target_include_directories(mylib PRIVATE csrc)
 install(FILES __init__.py DESTINATION mylib)
 """.replace("generated/", "${GENERATED}/").replace("kernels.cpp", "${KERNELS}")
 FIRST = "- func: same(Tensor self) -> Tensor\n  pointwise: self\n"
@@ -89,11 +90,9 @@ def test_a_missing_kernel_fails_the_build_and_scaffold_mends_it(garden):
 def test_the_manuals_operator_builds_and_passes_its_checks(garden):
     garden.append(code_blocks(PAGE, "yaml")[0])
     # It borrows one function from qops's kernels.
-    borrowed = (
-        f'#include "{ROOT}/csrc/kernels/affine.h"\nnamespace kernels = qops::kernels;'
-    )
+    (garden.folder / "csrc/kernels").symlink_to(ROOT / "csrc/kernels")
     kernel = code_blocks(PAGE, "cpp")[0].replace("qops", "garden")
-    kernel = kernel.replace('#include "kernels/affine.h"', borrowed)
+    kernel = kernel.replace("kernels::", "::qops::kernels::")
     (garden.folder / "csrc/maximum.cpp").write_text(kernel)
     program = "".join(code_blocks(PAGE, "python"))
     assert "opcheck" in program
