@@ -3,12 +3,19 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
+from statistics import median
 
 import torch
 from torch import Tensor
 
 import qops
-from bench.timing import against_floor, microseconds, on_threads, print_table
+from bench.timing import (
+    against_floor,
+    median_ratio,
+    microseconds,
+    on_threads,
+    print_table,
+)
 
 FLOOR = 1.5
 SCALE, ZERO_POINT = 0.04, 128
@@ -40,12 +47,12 @@ def run() -> None:
             "torch": partial(torch.ops.quantized.add, a, b, SCALE, ZERO_POINT),
             "qops": partial(qops.add, a, b, SCALE, ZERO_POINT),
         }
-        for threads, seconds in on_threads({1: rivals, 2: rivals}, rounds=15).items():
+        for threads, times in on_threads({1: rivals, 2: rivals}, rounds=21).items():
             cells = (
-                f"{microseconds(seconds[name])}, {worst_error(a, b, rival()):.2f}"
+                f"{microseconds(median(times[name]))}, {worst_error(a, b, rival()):.2f}"
                 for name, rival in rivals.items()
             )
-            ratio = against_floor(seconds["torch"] / seconds["qops"], FLOOR)
+            ratio = against_floor(median_ratio(times["torch"], times["qops"]), FLOOR)
             rows.append([work, str(threads), *cells, ratio])
     title = f"add, quint8, {qops.cpu_capability()} kernels: time, and error in codes"
     print_table(title, ("work", "threads", "torch", "qops", "torch / qops"), rows)

@@ -15,7 +15,13 @@ from torch import Tensor, nn
 import qops
 from bench import chart, onnx_peer
 from bench.peak import measure_peaks
-from bench.timing import against_floor, microseconds, on_threads, print_table
+from bench.timing import (
+    against_floor,
+    median_ratio,
+    microseconds,
+    on_threads,
+    print_table,
+)
 
 THREADS = 1, 2
 PEERS = "torch", "ONNX Runtime"
@@ -59,16 +65,30 @@ class Case:
         weights = sum(p.numel() for p in self.layer.parameters() if p.dim() == 2)
         return 2 * weights * self.input.numel() // self.input.size(-1)
 
+    @property
+    def least_gain(self) -> float:
+        """From a second thread."""
+        return 1.7 if self.operations >= LARGE else 1
+
 
 @dataclass
 class Result:
     """On one number of threads, by library."""
 
-    seconds: dict[str, float]
+    samples: dict[str, list[float]]
     errors: dict[str, float]
 
+    @property
+    def seconds(self) -> dict[str, float]:
+        return {name: statistics.median(times) for name, times in self.samples.items()}
+
     def ratio(self, peer: str) -> float:
-        return self.seconds.get(peer, math.nan) / self.seconds["qops"]
+        if peer not in self.samples:
+            return math.nan
+        return median_ratio(self.samples[peer], self.samples["qops"])
+
+    def gain_over(self, other: "Result") -> float:
+        return median_ratio(other.samples["qops"], self.samples["qops"])
 
 
 def recurrent_case(kind: type[nn.RNNBase], steps: int, batch: int, size: int) -> Case:
@@ -95,7 +115,7 @@ def flat_output(result: Any) -> Tensor:
     return torch.as_tensor(result[0] if isinstance(result, tuple) else result).flatten()
 
 
-def measure(case: Case) -> list[Result]:
+def measure(case: Case, rounds: int = 21) -> list[Result]:
     """One for each of THREADS, from the same rounds."""
     quantize_dynamic: Any = torch.ao.quantization.quantize_dynamic
     theirs = quantize_dynamic(nn.Sequential(case.layer))[0]
@@ -112,7 +132,7 @@ def measure(case: Case) -> list[Result]:
         name: float(torch.dist(flat_output(rival()), exact) / exact.norm())
         for name, rival in rivals[THREADS[0]].items()
     }
-    return [Result(seconds, errors) for seconds in on_threads(rivals).values()]
+    return [Result(each, errors) for each in on_threads(rivals, rounds).values()]
 
 
 def row(case: Case, result: Result, peak: float | None) -> list[str]:
@@ -141,8 +161,8 @@ def print_results(
     for case, each in zip(cases, results, strict=True):
         rows.append(row(case, each[index], peak))
         if index > 0:
-            gain = each[0].seconds["qops"] / each[index].seconds["qops"]
-            rows[-1].append(against_floor(gain, 1.7 if case.operations >= LARGE else 1))
+            gain = each[index].gain_over(each[0])
+            rows[-1].append(against_floor(gain, case.least_gain))
     if index > 0:
         header.append("over one thread")
     title = f"{THREADS[index]} thread{'s' * (index > 0)}: time, and error"

@@ -28,10 +28,10 @@ def in_turn(
 
 def on_threads(
     rivals: Mapping[int, Mapping[str, Callable[[], object]]],
-    rounds: int = 9,
+    rounds: int,
     seconds: float = 0.01,
-) -> dict[int, dict[str, float]]:
-    """As `in_turn`, for named rivals on each of some numbers of torch's threads."""
+) -> dict[int, dict[str, list[float]]]:
+    """Seconds a call in each round, for named rivals on some numbers of threads."""
     import torch  # the generator's benchmarks do without it
 
     def sample(threads: int, rival: Callable[[], object]) -> float:
@@ -52,10 +52,12 @@ def on_threads(
         for threads, named in rivals.items():
             for name, rival in named.items():
                 samples[threads].setdefault(name, []).append(sample(threads, rival))
-    return {
-        threads: {name: statistics.median(times) for name, times in named.items()}
-        for threads, named in samples.items()
-    }
+    return samples
+
+
+def median_ratio(slower: Sequence[float], faster: Sequence[float]) -> float:
+    """Taken round by round, since the machine's speed drifts between rounds."""
+    return statistics.median(a / b for a, b in zip(slower, faster, strict=True))
 
 
 def _is_busy() -> bool:

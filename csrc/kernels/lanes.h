@@ -1,10 +1,11 @@
 // For code that is written once for vectors of any width, with GCC's vector operators.
 // An instruction set's `Lanes` adds what the operators lack:
 //
-//   Floats, Ints, Bits             vectors of float, int32_t and uint32_t, of one size
-//   load_first, store_first        fewer floats than a vector has; the rest load as
-//   zero clamp(x, lowest, highest)      lets NaN through widen(bytes) a vector's count
-//   of int8_t narrow(a, b, c, d)             one vector of bytes, saturated to 0..255
+//   Floats, Ints, Bits          vectors of float, int32_t and uint32_t, of one size
+//   load_first, store_first     fewer floats than a vector has; the rest load as zero
+//   clamp(x, lowest, highest)   lets NaN through
+//   widen(bytes)                a vector's count of int8_t
+//   narrow(a, b, c, d)          one vector of bytes, saturated to 0..255
 //
 // It is defined in an unnamed namespace, which keeps one instruction set's code from
 // being linked into another's.

@@ -14,7 +14,7 @@ from compat.oracle.libraries import Overload
 from support.libraries import fresh_library
 from support.paths import ROOT
 
-HAS_TORCHSCRIPT = hasattr(torch.jit, "script")
+HAS_TORCHSCRIPT = hasattr(torch.jit, "CompilationUnit")
 
 
 def _generated_overloads():
