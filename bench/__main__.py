@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+import warnings
 from pathlib import Path
 
 from bench.timing import describe_machine
@@ -20,6 +21,7 @@ def main(names: list[str]) -> None:
         sys.exit(
             f"unknown benchmark {min(unknown)}; choose from {', '.join(BENCHMARKS)}"
         )
+    warnings.filterwarnings("ignore", message="(?s).*deprecated")
     print(describe_machine())
     for name in names or BENCHMARKS:
         importlib.import_module(f"bench.{name}").run()

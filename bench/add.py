@@ -1,6 +1,5 @@
 """`qops.add` beside `torch.ops.quantized.add`."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from statistics import median
@@ -37,7 +36,6 @@ def worst_error(a: Tensor, b: Tensor, result: Tensor) -> float:
 
 
 def run() -> None:
-    warnings.filterwarnings("ignore", message=".*deprecated")
     torch.manual_seed(0)
     rows = []
     for work, a_shape, b_shape in CASES:

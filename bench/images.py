@@ -1,6 +1,5 @@
 """Pooling and padding beside torch's quantized kernels."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -21,7 +20,6 @@ LAYOUTS = [
 
 
 def run() -> None:
-    warnings.filterwarnings("ignore", message=".*deprecated")
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rows = []

@@ -2,7 +2,6 @@
 
 import math
 import statistics
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 import qops
-from bench import chart, onnx_peer
+from bench import chart, onnx_peer, torch_peer
 from bench.peak import measure_peaks
 from bench.timing import (
     against_floor,
@@ -117,8 +116,7 @@ def flat_output(result: Any) -> Tensor:
 
 def measure(case: Case, rounds: int = 21) -> list[Result]:
     """One for each of THREADS, from the same rounds."""
-    quantize_dynamic: Any = torch.ao.quantization.quantize_dynamic
-    theirs = quantize_dynamic(nn.Sequential(case.layer))[0]
+    theirs = torch_peer.quantize_dynamic(nn.Sequential(case.layer))[0]
     ours = getattr(qops.nn, type(case.layer).__name__).from_float(case.layer)
     rivals: dict[int, dict[str, Callable[[], object]]] = {}
     for threads in THREADS:
@@ -175,7 +173,6 @@ def print_results(
 
 
 def run() -> None:
-    warnings.filterwarnings("ignore", message="(?s).*deprecated")
     torch.manual_seed(0)
     cases = [
         *(recurrent_case(nn.LSTM, *sizes) for sizes in RECURRENT),

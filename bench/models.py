@@ -1,7 +1,6 @@
 """The pretrained models of examples/, beside torch's `quantize_dynamic`."""
 
 import io
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import qops
+from bench import torch_peer
 from bench.timing import against_floor, in_turn, print_table
 from examples import sentiment, speaker
 
@@ -63,10 +63,9 @@ def megabytes(model: nn.Module) -> str:
 
 def measure(case: Case) -> tuple[list[list[str]], list[list[str]]]:
     """Rows of times, and rows of sizes and errors."""
-    quantize_dynamic: Any = torch.ao.quantization.quantize_dynamic
     rivals = [
         case.model,
-        quantize_dynamic(case.model),
+        torch_peer.quantize_dynamic(case.model),
         qops.quantize_dynamic(case.model),
         qops.quantize_dynamic(case.model, reduce_range=False),
         qops.quantize_dynamic(case.model, dtype=torch.float16),
@@ -96,7 +95,6 @@ def measure(case: Case) -> tuple[list[list[str]], list[list[str]]]:
 
 
 def run() -> None:
-    warnings.filterwarnings("ignore", message="(?s).*deprecated")
     torch.set_num_threads(1)
     cases = [transformer()]
     if encoder := speaker.load():

@@ -1,6 +1,5 @@
 """The operators that are only a formula, beside torch's quantized kernels."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -40,7 +39,6 @@ def _cases(
 
 
 def run() -> None:
-    warnings.filterwarnings("ignore", message=".*deprecated")
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rows: dict[str, list[str]] = {}

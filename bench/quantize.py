@@ -1,6 +1,5 @@
 """Quantizing and dequantizing beside torch."""
 
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -31,7 +30,6 @@ def calls(values: torch.Tensor) -> Iterator[tuple[str, str, tuple[Any, ...]]]:
 
 
 def run() -> None:
-    warnings.filterwarnings("ignore", message=".*deprecated")
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rows: dict[str, list[str]] = {}

@@ -2,7 +2,6 @@
 
 import random
 import statistics
-import warnings
 from collections.abc import Callable
 
 import torch
@@ -42,7 +41,6 @@ def _row(kind: str, rival: str, found: list[tuple[float, float, str]]) -> list[s
 
 
 def run() -> None:
-    warnings.filterwarnings("ignore", message="(?s).*deprecated")
     torch.manual_seed(0)
     rows = []
     for kind, make_case in KINDS.items():

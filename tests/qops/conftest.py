@@ -1,5 +1,11 @@
+import platform
+
 import pytest
 import torch
+
+# torch's own layers, which some tests compare with, default to x86 kernels even on Arm.
+if platform.machine() == "aarch64":
+    torch.backends.quantized.engine = "qnnpack"
 
 
 @pytest.fixture(autouse=True)
