@@ -49,11 +49,13 @@ def test_a_long_loop_leaks_nothing(worker):
 
 @counts_memory
 def test_the_smallest_leaks_would_be_seen():
-    kept = []
+    kept, unrelated = [], [bytes(1000) for _ in range(1000)] + [[] for _ in range(1000)]
 
     def leak(tensor):
         leaks.LIBC.malloc(1)
         kept.append([tensor])
+        if len(kept) == leaks.ROUNDS:
+            unrelated.clear()
 
     growth = leaks.growth([partial(leak, tensor=torch.ones(1))])
     assert all(growth[name] > NOISE[name] for name in NOISE), growth

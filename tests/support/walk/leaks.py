@@ -6,6 +6,7 @@ import itertools
 import re
 import sys
 from functools import partial
+from statistics import median
 
 from support.walk.judge import REFUSALS
 from support.walk.overloads import Overload, registered
@@ -13,6 +14,7 @@ from support.walk.tensors import tensors_in
 from support.walk.walk import spoilt_calls
 
 ROUNDS = 100
+STRETCHES = 3
 LIBC = ctypes.CDLL(None)
 
 
@@ -53,17 +55,24 @@ def varied_calls():
 
 
 def growth(calls, announce=lambda label: None):
-    """For each round of all the calls, once caches have filled."""
+    """For each round of all the calls, once caches have filled.
+
+    The median of several stretches: a leak shows in them all, but what the process
+    allocates or frees only once would pass for one, or hide one.
+    """
     tensors = [t for call in calls for t in tensors_in(call.keywords.values())]
     measured = []
-    for rounds in ROUNDS // 5, ROUNDS:
+    for rounds in ROUNDS // 5, *[ROUNDS] * STRETCHES:
         for _ in range(rounds):
             announce("repeating the calls")
             for call in calls:
                 outcome(call)
         measured.append(allocated(tensors))
-    before, after = measured
-    return {name: (after[name] - before[name]) / ROUNDS for name in before}
+    stretches = list(itertools.pairwise(measured))
+    return {
+        name: median(after[name] - before[name] for before, after in stretches) / ROUNDS
+        for name in measured[0]
+    }
 
 
 def growth_of_operators(announce):
