@@ -3,7 +3,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from .. import _ops
-from ._inputs import as_float32, check_state, states_of
+from ._inputs import as_dtype, as_float32, check_state, states_of
 from ._layer import Layer
 
 
@@ -45,7 +45,7 @@ class _Cell(Layer):
             reduce_range=self.reduce_range,
         )
         return [
-            (state if is_batched else state[0]).to(input.dtype)
+            as_dtype(state if is_batched else state[0], input.dtype)
             for state in ([result] if count == 1 else result)
         ]
 

@@ -9,10 +9,17 @@ from torch import Tensor
 
 def as_float32(tensor: Tensor, name: str) -> Tensor:
     """The kernels compute in float32, whatever the model's dtype."""
+    if isinstance(tensor, Tensor) and tensor.dtype == torch.float32:
+        return tensor
     if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
         found = tensor.dtype if isinstance(tensor, Tensor) else type(tensor).__name__
         raise TypeError(f"{name} must be a tensor of floats, but is {found}")
     return tensor.float()
+
+
+def as_dtype(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """Even a `to` that does nothing is a noticeable part of a small layer's time."""
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 
 def map_nested(function: Callable[[Tensor], Tensor], nested: Any) -> Tensor:

@@ -62,50 +62,53 @@ class _Recurrent(Layer):
         if isinstance(input, PackedSequence):
             return self._forward_packed(input, hx)
         values = as_float32(input, "input")
-        if values.dim() not in (2, 3):
-            raise ValueError(f"input must be 2D or 3D, but is {values.dim()}D")
-        axis = 0 if self.batch_first else 1
-        if values.dim() == 3:
-            output, states = self._run(values, None, self._start(hx, values.size(axis)))
-        else:
-            states = [state.unsqueeze(1) for state in self._start(hx)]
+        shape, axis = values.shape, 0 if self.batch_first else 1
+        if len(shape) == 3:
+            states = self._start(values, hx, shape[axis])
+            output, states = self._run(values, None, states)
+        elif len(shape) == 2:
+            states = [state.unsqueeze(1) for state in self._start(values, hx)]
             output, states = self._run(values.unsqueeze(axis), None, states)
             output, states = output.squeeze(axis), [s.squeeze(1) for s in states]
-        return output.to(input.dtype), self._finish(states, input.dtype)
+        else:
+            raise ValueError(f"input must be 2D or 3D, but is {len(shape)}D")
+        return self._finish(output, states, input.dtype)
 
     def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[Any, Any]:
         data, batch_sizes, order, inverse = input
         # A size can be traced, where a tensor's value cannot always.
         batch = int(batch_sizes[0]) if order is None else order.size(0)
-        states = self._start(hx, batch)
+        values = as_float32(data, "input")
+        states = self._start(values, hx, batch)
         if order is not None:
             states = [state.index_select(1, order) for state in states]
-        output, states = self._run(as_float32(data, "input"), batch_sizes, states)
+        output, states = self._run(values, batch_sizes, states)
         if inverse is not None:
             states = [state.index_select(1, inverse) for state in states]
-        packed = PackedSequence(output.to(data.dtype), batch_sizes, order, inverse)
-        return packed, self._finish(states, data.dtype)
+        output, last = self._finish(output, states, data.dtype)
+        return PackedSequence(output, batch_sizes, order, inverse), last
 
-    def _start(self, hx: Any, *batch: int) -> list[Tensor]:
-        sizes = [self.proj_size or self.hidden_size]
-        if self.mode == "LSTM":
-            sizes.append(self.hidden_size)
+    def _start(self, values: Tensor, hx: Any, *batch: int) -> list[Tensor]:
         count = self.num_layers * (2 if self.bidirectional else 1)
+        cell = count, *batch, self.hidden_size
+        hidden = (count, *batch, self.proj_size) if self.proj_size else cell
+        shapes = (hidden, cell) if self.mode == "LSTM" else (hidden,)
+        if hx is None and not self.proj_size:
+            return [values.new_zeros(cell)] * len(shapes)
         if hx is None:
-            like = self._packed("weight_ih_l0")
-            return [
-                like.new_zeros((count, *batch, size), dtype=torch.float32)
-                for size in sizes
-            ]
-        states = states_of(hx, len(sizes))
-        for state, size in zip(states, sizes, strict=True):
-            check_state(state, (count, *batch, size))
+            return [values.new_zeros(shape) for shape in shapes]
+        states = states_of(hx, len(shapes))
+        for state, shape in zip(states, shapes, strict=True):
+            check_state(state, shape)
         return states
 
-    def _finish(self, states: list[Tensor], dtype: torch.dtype) -> Any:
-        if self.mode == "LSTM":
-            return states[0].to(dtype), states[1].to(dtype)
-        return states[0].to(dtype)
+    @staticmethod
+    def _finish(
+        output: Tensor, states: list[Tensor], dtype: torch.dtype
+    ) -> tuple[Tensor, Any]:
+        if dtype != torch.float32:
+            output, states = output.to(dtype), [state.to(dtype) for state in states]
+        return output, states[0] if len(states) == 1 else tuple(states)
 
     def _run(
         self, input: Tensor, batch_sizes: Tensor | None, states: list[Tensor]
