@@ -13,8 +13,7 @@ class EmbeddingPackedParams(metaclass=_ScriptClass):
     place.
 
     It survives pickle and `deepcopy`, and is checked when it is made or loaded.
-    Unlike
-    the table itself, it cannot be traced.
+    Unlike the table itself, it cannot be traced.
     """
 
     _bound = ("qops", "EmbeddingPackedParams")

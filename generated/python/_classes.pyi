@@ -9,8 +9,7 @@ class EmbeddingPackedParams(torch.ScriptObject, metaclass=_ScriptClass):
     place.
 
     It survives pickle and `deepcopy`, and is checked when it is made or loaded.
-    Unlike
-    the table itself, it cannot be traced.
+    Unlike the table itself, it cannot be traced.
     """
 
     def __init__(

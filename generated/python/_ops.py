@@ -311,13 +311,11 @@ def choose_qparams(*args, **kwargs):
         axis=None)
 
     The float64 scale and int64 zero point that spread the range of a float32
-    tensor,
-    widened to include zero, over the codes of `dtype`, by default uint8.
+    tensor, widened to include zero, over the codes of `dtype`, by default uint8.
 
     `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the
-    middle of
-    the codes. The results have no dimensions, or with `axis` a value for each
-    channel.
+    middle of the codes. The results have no dimensions, or with `axis` a value
+    for each channel.
     """
     if not _is_dynamo_compiling():
         result = _C._op_choose_qparams(args, kwargs)
@@ -330,8 +328,7 @@ def cpu_capability():
     """cpu_capability()
 
     The instruction set that the CPU kernels use: "avx512_vnni", "avx_vnni",
-    "avx2",
-    "neon_dot" or "portable".
+    "avx2", "neon_dot" or "portable".
 
     The environment variable `QOPS_ISA` forces one.
     """
@@ -347,8 +344,7 @@ def dequantize(*args, **kwargs):
     dequantize(self, *, out)
 
     The float32 values, `(code - zero_point) * scale`, of a tensor that is
-    quantized per
-    tensor or per channel.
+    quantized per tensor or per channel.
 
     dequantize(self, self_scale, self_zero_point)
     dequantize(self, self_scale, self_zero_point, *, out)
@@ -380,8 +376,7 @@ def embedding(*args, **kwargs):
     The float32 rows of a packed table at `indices`, which may have any shape.
 
     `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against
-    the
-    table; a 4-bit table of odd width needs it.
+    the table; a 4-bit table of odd width needs it.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding(args, kwargs)
@@ -401,10 +396,8 @@ def embedding_bag(*args, **kwargs):
     The "sum", "mean" or "max" of each bag of rows of a packed table, in float32.
 
     `indices` has one dimension and `offsets` says where each bag starts, or it
-    has a
-    row for each bag. Indices equal to `padding_idx` are left out, and an empty
-    bag
-    gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+    has a row for each bag. Indices equal to `padding_idx` are left out, and an
+    empty bag gives zeros. `bits` and `embedding_dim` are as in `embedding`.
 
     embedding_bag(weight, indices, offsets=None, mode="sum",
         per_sample_weights=None, include_last_offset=False, padding_idx=None)
@@ -427,8 +420,7 @@ def embedding_bag_4bit_prepack(*args, **kwargs):
     Quantizes each row of an embedding table to 4 bits.
 
     The result is uint8, with `(embedding_dim + 1) // 2 + 4` columns, and byte for
-    byte
-    torch's.
+    byte torch's.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding_bag_4bit_prepack(args, kwargs)
@@ -618,9 +610,8 @@ def linear_dynamic(*args, **kwargs):
     `input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
 
     Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and
-    to 8
-    without, which is more accurate and slower. A row that is not finite gives
-    NaN.
+    to 8 without, which is more accurate and slower. A row that is not finite
+    gives NaN.
     """
     if not _is_dynamo_compiling():
         result = _C._op_linear_dynamic(args, kwargs)
@@ -647,13 +638,11 @@ def linear_prepack(*args, **kwargs):
     """linear_prepack(weight, bias=None)
 
     Packs a weight of shape `(out_features, in_features)` and a float32 bias for
-    the
-    int8 linear and recurrent operators.
+    the int8 linear and recurrent operators.
 
     A float32 weight is quantized symmetrically, with a scale for each output
-    channel.
-    A qint8 weight keeps its codes, and may be per tensor or per channel on axis
-    0.
+    channel. A qint8 weight keeps its codes, and may be per tensor or per channel
+    on axis 0.
 
     linear_prepack(weight, scales, zero_points, bias=None)
 
@@ -673,8 +662,7 @@ def linear_prepack_fp16(*args, **kwargs):
     """linear_prepack_fp16(weight, bias=None)
 
     Packs a weight as float16, with a float32 bias, for `linear_dynamic_fp16` and
-    the
-    recurrent operators. Values beyond 65504 in magnitude are clamped, with a
+    the recurrent operators. Values beyond 65504 in magnitude are clamped, with a
     warning.
     """
     if not _is_dynamo_compiling():
@@ -736,8 +724,7 @@ def linear_unpack_plain(*args, **kwargs):
 
     `weight` is int8 or float16. The others have a value for each output channel:
     float32 scales (ones for float16), int8 zero points, and a float32 bias (zeros
-    if
-    none was packed).
+    if none was packed).
     """
     if not _is_dynamo_compiling():
         result = _C._op_linear_unpack_plain(args, kwargs)
@@ -887,15 +874,13 @@ def quantize_per_tensor(*args, **kwargs):
 
     `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
     int32 for the same codes in a plain one. Ties round to even, values out of
-    range
-    saturate, and NaN becomes the zero point.
+    range saturate, and NaN becomes the zero point.
 
     quantize_per_tensor(self, scale, zero_point, dtype)
     quantize_per_tensor(self, scale, zero_point, dtype, *, out)
 
     The same, with the parameters in tensors of one element, such as
-    `choose_qparams`
-    returns. New values then cause no recompilation.
+    `choose_qparams` returns. New values then cause no recompilation.
     """
     if not _is_dynamo_compiling():
         result = _C._op_quantize_per_tensor(args, kwargs)
@@ -941,9 +926,8 @@ def quantized_lstm(*args, **kwargs):
     `torch.lstm` on padded float32 input, with packed int8 or fp16 weights.
 
     `params` holds `w_ih`, `w_hh` and, with a projection, `w_hr`, for each layer
-    and
-    direction in turn. Each is packed with its own bias. `reduce_range` is as in
-    `linear_dynamic`.
+    and direction in turn. Each is packed with its own bias. `reduce_range` is as
+    in `linear_dynamic`.
 
     quantized_lstm(data, batch_sizes, hx, params, has_biases, num_layers,
         dropout, train, bidirectional, *, reduce_range=True)
@@ -1035,9 +1019,8 @@ def reflection_pad1d(*args, **kwargs):
     """reflection_pad1d(self, padding)
 
     Extends the last dimension of `(channels, length)` or `(batch, channels,
-    length)` by
-    its mirror image. `padding` is `(left, right)`, and crops where it is
-    negative.
+    length)` by its mirror image. `padding` is `(left, right)`, and crops where it
+    is negative.
 
     The result keeps the input's scale and zero point, so plain codes need
     neither.

@@ -244,19 +244,16 @@ def choose_qparams(
     axis: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The float64 scale and int64 zero point that spread the range of a float32
-    tensor,
-    widened to include zero, over the codes of `dtype`, by default uint8.
+    tensor, widened to include zero, over the codes of `dtype`, by default uint8.
 
     `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the
-    middle of
-    the codes. The results have no dimensions, or with `axis` a value for each
-    channel.
+    middle of the codes. The results have no dimensions, or with `axis` a value
+    for each channel.
     """
 
 def cpu_capability() -> str:
     """The instruction set that the CPU kernels use: "avx512_vnni", "avx_vnni",
-    "avx2",
-    "neon_dot" or "portable".
+    "avx2", "neon_dot" or "portable".
 
     The environment variable `QOPS_ISA` forces one.
     """
@@ -264,15 +261,13 @@ def cpu_capability() -> str:
 @overload
 def dequantize(self: Tensor, *, out: None = None) -> Tensor:
     """The float32 values, `(code - zero_point) * scale`, of a tensor that is
-    quantized per
-    tensor or per channel.
+    quantized per tensor or per channel.
     """
 
 @overload
 def dequantize(self: Tensor, *, out: Tensor) -> Tensor:
     """The float32 values, `(code - zero_point) * scale`, of a tensor that is
-    quantized per
-    tensor or per channel.
+    quantized per tensor or per channel.
     """
 
 @overload
@@ -353,8 +348,7 @@ def embedding(
     """The float32 rows of a packed table at `indices`, which may have any shape.
 
     `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against
-    the
-    table; a 4-bit table of odd width needs it.
+    the table; a 4-bit table of odd width needs it.
     """
 
 @overload
@@ -369,8 +363,7 @@ def embedding(
     """The float32 rows of a packed table at `indices`, which may have any shape.
 
     `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against
-    the
-    table; a 4-bit table of odd width needs it.
+    the table; a 4-bit table of odd width needs it.
     """
 
 @overload
@@ -390,10 +383,8 @@ def embedding_bag(
     """The "sum", "mean" or "max" of each bag of rows of a packed table, in float32.
 
     `indices` has one dimension and `offsets` says where each bag starts, or it
-    has a
-    row for each bag. Indices equal to `padding_idx` are left out, and an empty
-    bag
-    gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+    has a row for each bag. Indices equal to `padding_idx` are left out, and an
+    empty bag gives zeros. `bits` and `embedding_dim` are as in `embedding`.
     """
 
 @overload
@@ -413,10 +404,8 @@ def embedding_bag(
     """The "sum", "mean" or "max" of each bag of rows of a packed table, in float32.
 
     `indices` has one dimension and `offsets` says where each bag starts, or it
-    has a
-    row for each bag. Indices equal to `padding_idx` are left out, and an empty
-    bag
-    gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+    has a row for each bag. Indices equal to `padding_idx` are left out, and an
+    empty bag gives zeros. `bits` and `embedding_dim` are as in `embedding`.
     """
 
 @overload
@@ -451,8 +440,7 @@ def embedding_bag_4bit_prepack(weight: Tensor) -> Tensor:
     """Quantizes each row of an embedding table to 4 bits.
 
     The result is uint8, with `(embedding_dim + 1) // 2 + 4` columns, and byte for
-    byte
-    torch's.
+    byte torch's.
     """
 
 def embedding_bag_4bit_unpack(
@@ -710,9 +698,8 @@ def linear_dynamic(
     """`input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
 
     Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and
-    to 8
-    without, which is more accurate and slower. A row that is not finite gives
-    NaN.
+    to 8 without, which is more accurate and slower. A row that is not finite
+    gives NaN.
     """
 
 @overload
@@ -726,9 +713,8 @@ def linear_dynamic(
     """`input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
 
     Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and
-    to 8
-    without, which is more accurate and slower. A row that is not finite gives
-    NaN.
+    to 8 without, which is more accurate and slower. A row that is not finite
+    gives NaN.
     """
 
 @overload
@@ -751,13 +737,11 @@ def linear_dynamic_fp16(input: Tensor, packed_weight: Tensor, *, out: Tensor) ->
 @overload
 def linear_prepack(weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Packs a weight of shape `(out_features, in_features)` and a float32 bias for
-    the
-    int8 linear and recurrent operators.
+    the int8 linear and recurrent operators.
 
     A float32 weight is quantized symmetrically, with a scale for each output
-    channel.
-    A qint8 weight keeps its codes, and may be per tensor or per channel on axis
-    0.
+    channel. A qint8 weight keeps its codes, and may be per tensor or per channel
+    on axis 0.
     """
 
 @overload
@@ -775,8 +759,7 @@ def linear_prepack(
 
 def linear_prepack_fp16(weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Packs a weight as float16, with a float32 bias, for `linear_dynamic_fp16` and
-    the
-    recurrent operators. Values beyond 65504 in magnitude are clamped, with a
+    the recurrent operators. Values beyond 65504 in magnitude are clamped, with a
     warning.
     """
 
@@ -845,8 +828,7 @@ def linear_unpack_plain(packed_weight: Tensor) -> tuple[Tensor, Tensor, Tensor, 
 
     `weight` is int8 or float16. The others have a value for each output channel:
     float32 scales (ones for float16), int8 zero points, and a float32 bias (zeros
-    if
-    none was packed).
+    if none was packed).
     """
 
 def linear_unpack_rows(packed_weight: Tensor, indices: Tensor) -> Tensor:
@@ -1119,8 +1101,7 @@ def quantize_per_tensor(
 
     `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
     int32 for the same codes in a plain one. Ties round to even, values out of
-    range
-    saturate, and NaN becomes the zero point.
+    range saturate, and NaN becomes the zero point.
     """
 
 @overload
@@ -1136,8 +1117,7 @@ def quantize_per_tensor(
 
     `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
     int32 for the same codes in a plain one. Ties round to even, values out of
-    range
-    saturate, and NaN becomes the zero point.
+    range saturate, and NaN becomes the zero point.
     """
 
 @overload
@@ -1150,8 +1130,7 @@ def quantize_per_tensor(
     out: None = None,
 ) -> Tensor:
     """The same, with the parameters in tensors of one element, such as
-    `choose_qparams`
-    returns. New values then cause no recompilation.
+    `choose_qparams` returns. New values then cause no recompilation.
     """
 
 @overload
@@ -1164,8 +1143,7 @@ def quantize_per_tensor(
     out: Tensor,
 ) -> Tensor:
     """The same, with the parameters in tensors of one element, such as
-    `choose_qparams`
-    returns. New values then cause no recompilation.
+    `choose_qparams` returns. New values then cause no recompilation.
     """
 
 @overload
@@ -1227,9 +1205,8 @@ def quantized_lstm(
     """`torch.lstm` on padded float32 input, with packed int8 or fp16 weights.
 
     `params` holds `w_ih`, `w_hh` and, with a projection, `w_hr`, for each layer
-    and
-    direction in turn. Each is packed with its own bias. `reduce_range` is as in
-    `linear_dynamic`.
+    and direction in turn. Each is packed with its own bias. `reduce_range` is as
+    in `linear_dynamic`.
     """
 
 @overload
@@ -1354,9 +1331,8 @@ def reflection_pad1d(
     out: None = None,
 ) -> Tensor:
     """Extends the last dimension of `(channels, length)` or `(batch, channels,
-    length)` by
-    its mirror image. `padding` is `(left, right)`, and crops where it is
-    negative.
+    length)` by its mirror image. `padding` is `(left, right)`, and crops where it
+    is negative.
 
     The result keeps the input's scale and zero point, so plain codes need
     neither.

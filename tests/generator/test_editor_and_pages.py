@@ -95,3 +95,14 @@ def test_a_stub_fragment_that_cannot_be_merged(project, name, text, words):
     outcome = project.run("generate", yaml="[]")
     assert outcome.code == 2
     assert words in outcome.err
+
+
+def test_a_docstring_refills_prose_and_keeps_a_list(project):
+    long = "word " * 16 + "end"
+    entry = {
+        "func": "f(Tensor self) -> Tensor",
+        "doc": f"{long}\nof it.\n\n{long}\n- item",
+    }
+    assert project.run("generate", yaml=json.dumps([entry])).code == 0
+    stub = (project.folder / "generated/python/_ops.pyi").read_text()
+    assert "word end of it.\n" in stub and "word end\n    - item\n" in stub

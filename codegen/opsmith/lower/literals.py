@@ -1,6 +1,7 @@
 """Values and prose as C++ and Python source. Text from the YAML stays text."""
 
 import math
+import re
 import textwrap
 
 from opsmith.diagnostics.formats import printable
@@ -40,6 +41,8 @@ _CPP_CONSTANTS = {
     "sparse_coo": "Layout::Sparse",
     "sparse_csr": "Layout::SparseCsr",
 }
+# Not indented, an item of a list, a row of a table or a line of an example.
+_PROSE = re.compile(r"(?!\d+[.)] |```)[\w`(\"']")
 _CPP_ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', ord("\n"): "\\n"}
 
 
@@ -80,11 +83,22 @@ def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
 
+def _refilled(paragraph: str, width: int) -> str:
+    """Prose with a long line becomes one, or that line would leave a word alone."""
+    lines = paragraph.split("\n")
+    if max(map(len, lines)) > width and all(map(_PROSE.match, lines)):
+        return " ".join(map(str.rstrip, lines))
+    return paragraph
+
+
 def _wrapped(text: str, width: int) -> list[str]:
     """Breaks the long lines, and leaves the rest as they were written."""
+    paragraphs = printable_lines(text.expandtabs()).split("\n\n")
     return [
         part
-        for line in printable_lines(text.expandtabs()).split("\n")
+        for line in "\n\n".join(_refilled(each, width) for each in paragraphs).split(
+            "\n"
+        )
         for part in (
             [line.rstrip()]
             if len(line) <= width
