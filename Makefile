@@ -12,11 +12,17 @@
 # PYTHON=/path/to/python uses one that you have, with the torch that it has.
 
 DEFAULT_TORCH := 2.13.0
+# From the command line only: other tools put a TORCH in the environment.
+TORCH :=
 CUDA_TORCH := 2.14.1
 # It takes 5.5 GB, so checkouts share it and never install themselves into it.
 QOPS_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/qops
 CUDA_VENV := $(QOPS_CACHE)/torch-$(CUDA_TORCH)-cuda
 GPU_PYTHON := $(or $(PYTHON),python3)
+
+ifneq ($(and $(TORCH),$(filter test-cuda test-gpu,$(MAKECMDGOALS))),)
+$(error test-cuda and test-gpu do not take TORCH: see docs/cuda.md)
+endif
 
 ifndef PYTHON
 BUILD := build/$(if $(TORCH),torch-$(TORCH),venv)
