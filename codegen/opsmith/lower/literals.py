@@ -41,7 +41,7 @@ _CPP_CONSTANTS = {
     "sparse_coo": "Layout::Sparse",
     "sparse_csr": "Layout::SparseCsr",
 }
-# Not indented, an item of a list, a row of a table or a line of an example.
+# A line that is not indented, and is no list item, table row or example.
 _PROSE = re.compile(r"(?!\d+[.)] |```)[\w`(\"']")
 _CPP_ESCAPES = {ord("\\"): "\\\\", ord('"'): '\\"', ord("\n"): "\\n"}
 
@@ -92,13 +92,12 @@ def _refilled(paragraph: str, width: int) -> str:
 
 
 def _wrapped(text: str, width: int) -> list[str]:
-    """Breaks the long lines, and leaves the rest as they were written."""
+    """Refills prose that is too wide, and elsewhere breaks only the long lines."""
     paragraphs = printable_lines(text.expandtabs()).split("\n\n")
+    refilled = "\n\n".join(_refilled(each, width) for each in paragraphs)
     return [
         part
-        for line in "\n\n".join(_refilled(each, width) for each in paragraphs).split(
-            "\n"
-        )
+        for line in refilled.split("\n")
         for part in (
             [line.rstrip()]
             if len(line) <= width
