@@ -1,9 +1,9 @@
 """Runs a model on a sample, and measures how far a conversion moves its output."""
 
 import copy
-import dataclasses
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,6 +11,9 @@ from torch import Tensor, nn
 
 from ..nn import _float_layer, _torch_layer
 from ..nn._layer import Layer
+from . import logits
+from .outputs import distance, tensors
+from .request import twin_of
 
 
 class Sample:
@@ -23,16 +26,10 @@ class Sample:
     def run(self, model: nn.Module) -> Any:
         """Every run sees the same input, random numbers and state of the model."""
         inputs = self._args, self._kwargs
-        memo = {id(tensor): tensor.clone() for tensor in _tensors(inputs)}
+        memo = {id(tensor): tensor.clone() for tensor in tensors(inputs)}
         args, kwargs = copy.deepcopy(inputs, memo)
         with torch.random.fork_rng(devices=[]):
             return _copy_for_a_run(model)(*args, **kwargs)
-
-    def run_exact(self, model: nn.Module) -> Any:
-        output = self.run(model)
-        if next(_tensors(output), None) is None:
-            raise ValueError(f"the model's output holds no tensor: it is {output!r}")
-        return output
 
 
 def _copy_for_a_run(model: nn.Module) -> nn.Module:
@@ -46,61 +43,70 @@ def _copy_for_a_run(model: nn.Module) -> nn.Module:
     return _float_layer.clone(model, {id(each): each for each in weights})
 
 
-def try_alone(
-    model: nn.Module, old: nn.Module, new: nn.Module, sample: Sample, exact: Any
-) -> tuple[float, float] | None:
-    """The errors of the layer and of the model, or None if the layer is not called."""
-    pairs = []
-
-    def replace(_: nn.Module, args: Any, kwargs: Any, output: Any) -> Any:
-        result = new.forward(*args, **kwargs)
-        # The model may go on to change the result in place.
-        pairs.append(([tensor.clone() for tensor in _tensors(result)], output))
-        return result
-
-    with old.register_forward_hook(replace, prepend=True, with_kwargs=True):
-        output = sample.run(model)
-    return (distance(pairs), distance([(output, exact)])) if pairs else None
+@dataclass(frozen=True)
+class Deviation:
+    error: float | None = None
+    kl_divergence: float | None = None
+    top1_agreement: float | None = None
 
 
-def _tensors(tree: Any) -> Iterator[Tensor]:
-    if isinstance(tree, Tensor):
-        yield tree
-    elif isinstance(tree, Mapping):
-        yield from _tensors(list(tree.values()))
-    elif dataclasses.is_dataclass(tree):
-        yield from _tensors([getattr(tree, f.name) for f in dataclasses.fields(tree)])
-    elif isinstance(tree, list | tuple):
-        for item in tree:
-            yield from _tensors(item)
+class Reference:
+    """What a model gives for a sample before anything has been done to it."""
+
+    def __init__(
+        self, model: nn.Module, sample: Sample, pick: Callable[[Any], Tensor] | None
+    ) -> None:
+        self._sample, self._output = sample, sample.run(model)
+        if not tensors(self._output):
+            raise ValueError(
+                f"the model's output holds no tensor: it is {self._output!r}"
+            )
+        self._pick = logits.by_name if pick is None else logits.chosen_by(pick)
+        self.knows_logits = bool(self._pick(self._output))
+        if not self.knows_logits and any(
+            logits.are_log_probabilities(first) or _ends_in_linear(model, sample)
+            for first in logits.leading(self._output)
+        ):
+            self._pick = logits.leading
+
+    def deviation(self, model: nn.Module) -> Deviation:
+        output = self._sample.run(model)
+        error = distance([(output, self._output)])
+        if exact := self._pick(self._output):
+            return Deviation(error, *logits.compare(self._pick(output), exact))
+        return Deviation(error)
+
+    def try_alone(
+        self, model: nn.Module, old: nn.Module, new: nn.Module
+    ) -> tuple[float, Deviation] | None:
+        """The error of the layer and of the model, or None if it is not called."""
+        pairs = []
+
+        def replace(_: nn.Module, args: Any, kwargs: Any, output: Any) -> Any:
+            result = new.forward(*args, **kwargs)
+            # The model may go on to change the result in place.
+            pairs.append(([tensor.clone() for tensor in tensors(result)], output))
+            return result
+
+        with old.register_forward_hook(replace, prepend=True, with_kwargs=True):
+            deviation = self.deviation(model)
+        return (distance(pairs), deviation) if pairs else None
 
 
-def _plain(tensor: Tensor) -> list[Tensor]:
-    """The same values in dense, real tensors."""
-    if tensor.is_nested:
-        return [plain for part in tensor.unbind() for plain in _plain(part)]
-    tensor = tensor.to_dense()
-    return [tensor.real, tensor.imag] if tensor.is_complex() else [tensor]
+def _ends_in_linear(model: nn.Module, sample: Sample) -> bool:
+    """Whether the output is rows of what the last linear layer to run gave."""
+    last: list[Tensor] = []
 
+    def note(_: nn.Module, args: Any, output: Any) -> None:
+        last[:] = logits.leading(output)
 
-def _floats(tree: Any) -> list[Tensor]:
-    """The float tensors, or where there are none, such as for labels, the others."""
-    tensors = [plain for tensor in _tensors(tree) for plain in _plain(tensor)]
-    return [tensor for tensor in tensors if tensor.is_floating_point()] or tensors
-
-
-def distance(pairs: Iterable[tuple[Any, Any]]) -> float:
-    """The norm of the difference over the norm of the exact values that are finite."""
-    difference = size = 0.0
-    for result, expected in pairs:
-        found, wanted = _floats(result), _floats(expected)
-        if [t.shape for t in found] != [t.shape for t in wanted]:
-            return math.inf
-        for tensor, exact in zip(found, wanted, strict=True):
-            finite = exact.isfinite()
-            exact = exact[finite].double()
-            difference += (tensor[finite].double() - exact).square().sum().item()
-            size += exact.square().sum().item()
-    if difference == 0:
-        return 0.0
-    return math.sqrt(difference / size) if size and difference > 0 else math.inf
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if twin_of(module) is nn.Linear:
+                hooks.enter_context(module.register_forward_hook(note))
+        first = logits.leading(sample.run(model))
+    return any(
+        rows.untyped_storage().data_ptr() == given.untyped_storage().data_ptr()
+        and (rows.size(-1), rows.stride(-1)) == (given.size(-1), given.stride(-1))
+        for rows, given in zip(first, last, strict=False)
+    )

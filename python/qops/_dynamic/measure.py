@@ -1,6 +1,6 @@
 """Tries a conversion on a copy of the model, and measures it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ..nn import _float_layer, _torch_layer
 from ..nn._layer import Layer
 from ..nn._packer import identity
-from .accuracy import Sample, distance, try_alone
+from .accuracy import Deviation, Reference, Sample
 from .convert import avoid_fused_path, make_layers, substitute
 from .plan import make_plan
 from .report import LayerReport, Report
@@ -27,26 +27,30 @@ def quantization_report(
     reduce_range: bool = True,
     args: tuple[Any, ...] | Tensor | None = None,
     kwargs: Mapping[str, Any] | None = None,
+    logits: Callable[[Any], Tensor] | None = None,
 ) -> Report:
     """What `quantize_dynamic` does with the same arguments. `model` is not changed.
 
     Given a sample input, it runs `model(*args, **kwargs)` once for each converted
-    layer, to measure the errors.
+    layer, to measure the errors. `logits` picks the logits out of the output, where
+    they are not found without it.
     """
     request = Request(model, qconfig_spec, dtype, mapping)
     model = _float_layer.clone(model, {}).eval()
     steps = make_plan(model, request)
     layers = make_layers(steps, reduce_range)
-    errors: dict[Step, tuple[float, float]] = {}
-    error = None
-    sample = None if args is None and kwargs is None else Sample(args, kwargs)
-    if sample is not None:
+    errors: dict[Step, tuple[float, Deviation]] = {}
+    reference, whole = None, Deviation()
+    if args is not None or kwargs is not None:
+        reference = Reference(model, Sample(args, kwargs), logits)
+        # Only now, so that the errors include whatever this changes.
         for module in model.modules():
             avoid_fused_path(module)
-        exact = sample.run_exact(model)
         for step, layer in layers.items():
-            if measured := try_alone(model, step.module, layer, sample, exact):
+            if measured := reference.try_alone(model, step.module, layer):
                 errors[step] = measured
+    elif logits is not None:
+        raise ValueError("logits needs a sample input, in args or kwargs")
     before, after = _Bytes(), _Bytes()
     rows = []
     for step in steps:
@@ -55,14 +59,16 @@ def quantization_report(
         sizes = before.add(old), after.add(held)
         if new is not None or _has_weights(step.module, old):
             rows.append(_row(step, new, held, sizes, errors.get(step)))
-    if sample is not None:
-        converted = substitute(model, layers, inplace=True)
-        error = distance([(sample.run(converted), exact)])
+    if reference is not None:
+        whole = reference.deviation(substitute(model, layers, inplace=True))
     return Report(
         layers=tuple(rows),
         bytes_before=before.total,
         bytes_after=after.total,
-        error=error,
+        error=whole.error,
+        kl_divergence=whole.kl_divergence,
+        top1_agreement=whole.top1_agreement,
+        _ranks_by_divergence=reference is not None and reference.knows_logits,
     )
 
 
@@ -99,7 +105,7 @@ def _row(
     new: nn.Module | None,
     held: list[Tensor],
     sizes: tuple[int, int],
-    errors: tuple[float, float] | None,
+    errors: tuple[float, Deviation] | None,
 ) -> LayerReport:
     result = step.module if new is None else new
     inner = next((m for m in result.modules() if isinstance(m, Layer)), None)
@@ -109,6 +115,7 @@ def _row(
         dtype = next(iter(_torch_layer.read_weights(result).values())).dtype
     else:
         dtype = max(held, key=Tensor.numel).dtype if held else ""
+    layer_error, alone = errors or (None, Deviation())
     return LayerReport(
         name=step.name,
         type=_float_layer.own_type(step.module).__name__,
@@ -117,6 +124,8 @@ def _row(
         reason=step.note,
         bytes_before=sizes[0],
         bytes_after=sizes[1],
-        layer_error=errors and errors[0],
-        model_error=errors and errors[1],
+        layer_error=layer_error,
+        model_error=alone.error,
+        kl_divergence=alone.kl_divergence,
+        top1_agreement=alone.top1_agreement,
     )

@@ -1,6 +1,7 @@
 """What a conversion does to each layer, as data and as a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import attrgetter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,9 @@ class LayerReport:
     layer_error: float | None
     #: Of the model's output, when this layer alone is converted.
     model_error: float | None
+    #: As those of the whole report, when this layer alone is converted.
+    kl_divergence: float | None = None
+    top1_agreement: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +37,12 @@ class Report:
     bytes_after: int
     #: Of the converted model's output.
     error: float | None
+    #: Where the output has logits: the mean KL divergence from the model's own
+    #: distribution, in nats, and the share of positions that keep their top class.
+    kl_divergence: float | None = None
+    top1_agreement: float | None = None
+    # What only looks like logits may be a regression, of which KL says nothing.
+    _ranks_by_divergence: bool = field(default=False, repr=False)
 
     def __getitem__(self, name: str) -> LayerReport:
         return {layer.name: layer for layer in self.layers}[name]
@@ -40,7 +50,8 @@ class Report:
     def worst(self, count: int = 5) -> list[LayerReport]:
         """The layers that move the model's output most, the worst first."""
         measured = [layer for layer in self.layers if layer.model_error is not None]
-        return sorted(measured, key=lambda layer: -(layer.model_error or 0))[:count]
+        cost = "kl_divergence" if self._ranks_by_divergence else "model_error"
+        return sorted(measured, key=attrgetter(cost), reverse=True)[:count]
 
     def __str__(self) -> str:
         rows = [
@@ -56,6 +67,11 @@ class Report:
             rows[0] += ["layer error", "model error"]
             for row, pair in zip(rows[1:], [*errors, (None, self.error)], strict=True):
                 row += ["" if error is None else f"{error:.3%}" for error in pair]
+        if self.kl_divergence is not None:
+            rows[0] += ["KL", "top-1"]
+            subjects: list[LayerReport | Report] = [*self.layers, self]
+            for row, subject in zip(rows[1:], subjects, strict=True):
+                row += _of_logits(subject)
         notes = ["note", *map(_note, self.layers), ""]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = []
@@ -70,6 +86,12 @@ class Report:
 
 def _sizes(subject: LayerReport | Report) -> list[str]:
     return [f"{subject.bytes_before:,}", f"{subject.bytes_after:,}"]
+
+
+def _of_logits(subject: LayerReport | Report) -> list[str]:
+    if subject.kl_divergence is None:
+        return ["", ""]
+    return [f"{subject.kl_divergence:.1e}", f"{subject.top1_agreement:.1%}"]
 
 
 def _note(layer: LayerReport) -> str:

@@ -1,9 +1,18 @@
+from collections import namedtuple
+
 import pytest
 import torch
 from torch import nn
 
 import qops
 from support.layers import LanguageModel, Tagger, error, held_bytes, tokens
+
+
+@pytest.fixture(autouse=True)
+def no_gradients():
+    """As in the report. With gradients, a float LSTM may use a kernel that rounds otherwise."""
+    with torch.no_grad():
+        yield
 
 
 def test_it_says_what_became_of_each_layer():
@@ -142,3 +151,95 @@ def test_an_output_of_booleans_counts_those_that_flip():
     assert qops.quantization_report(twin, args=input).error == pytest.approx(
         (flips / twin(input).sum().item()) ** 0.5
     )
+
+
+class Pooled(nn.Module):
+    """Sums over padding too, which torch's fused path has set to zero."""
+
+    def __init__(self):
+        super().__init__()
+        layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+        self.encoder = nn.TransformerEncoder(layer, 2)
+
+    def forward(self, input):
+        padding = torch.arange(6) >= torch.tensor([[6], [2], [3]])
+        return self.encoder(input, src_key_padding_mask=padding).sum(1)
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_the_reference_is_the_untouched_model():
+    twin, input = Pooled().eval(), torch.randn(3, 6, 16)
+    report = qops.quantization_report(twin, args=input)
+    model = qops.quantize_dynamic(twin)
+    assert report.error == pytest.approx(error(model(input), twin(input)), rel=1e-3)
+
+
+def divergence(found, exact):
+    found, exact = (t.double().flatten(0, -2).log_softmax(-1) for t in (found, exact))
+    return nn.functional.kl_div(
+        found, exact, reduction="batchmean", log_target=True
+    ).item()
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda y: y,
+        lambda y: (y[:], y.sum()),
+        lambda y: y.log_softmax(-1),
+        lambda y: {"hidden": y.tanh(), "logits": y + 1},
+        lambda y: namedtuple("Answer", "loss start_logits")(y.sum(), y + 1),
+        lambda y: {"logits": nn.functional.pad(y, (0, 1, 0, 1), value=-torch.inf)},
+    ],
+    ids=["bare", "first", "log-probabilities", "dict", "named tuple", "masked"],
+)
+def test_logits_get_their_divergence_and_agreement(finish):
+    twin, input = Finished(finish), torch.randn(4, 500, 8)
+    exact, found = twin.linear(input), qops.quantize_dynamic(twin).linear(input)
+    agreeing = (found.argmax(-1) == exact.argmax(-1)).double().mean().item()
+    assert agreeing < 1
+    report = qops.quantization_report(twin, args=input)
+    for subject in report, report["linear"]:
+        assert subject.kl_divergence == pytest.approx(
+            divergence(found, exact), rel=1e-3
+        )
+        assert subject.top1_agreement == pytest.approx(agreeing, abs=1e-3)
+    assert str(report).splitlines()[-1].split()[-2:] == [
+        f"{report.kl_divergence:.1e}",
+        f"{report.top1_agreement:.1%}",
+    ]
+
+
+@pytest.mark.parametrize("finish", [torch.tanh, torch.t, lambda y: y[:, :1]])
+def test_other_outputs_get_none(finish):
+    report = qops.quantization_report(Finished(finish), args=torch.randn(8, 8))
+    assert (report.kl_divergence, report.top1_agreement) == (None, None)
+    assert "KL" not in str(report)
+
+
+def test_the_caller_can_point_at_the_logits():
+    twin, input = Finished(torch.t), torch.randn(5, 8)
+    report = qops.quantization_report(twin, args=input, logits=torch.t)
+    expected = divergence(qops.quantize_dynamic(twin)(input).T, twin(input).T)
+    assert report.kl_divergence == pytest.approx(expected)
+    with pytest.raises(ValueError, match=r"returned torch\.float32 of shape \(\)"):
+        qops.quantization_report(twin, args=input, logits=torch.sum)
+    with pytest.raises(ValueError, match="logits needs a sample"):
+        qops.quantization_report(twin, logits=torch.t)
+
+
+class Shifted(nn.Module):
+    """One layer moves all the logits of a row together, which changes no prediction."""
+
+    def __init__(self):
+        super().__init__()
+        self.shift, self.head = nn.Linear(8, 1), nn.Linear(8, 8)
+
+    def forward(self, input):
+        return {"logits": self.head(input) + 100 * self.shift(input)}
+
+
+def test_with_logits_the_worst_layer_is_the_one_that_changes_predictions():
+    report = qops.quantization_report(Shifted(), args=torch.randn(50, 8))
+    assert report["shift"].model_error > report["head"].model_error
+    assert [layer.name for layer in report.worst()] == ["head", "shift"]
