@@ -6,26 +6,34 @@ from opsmith.lower import signatures
 from opsmith.lower.literals import cpp_comment, cpp_literal, cpp_string
 from opsmith.lower.signatures import Signature, Variables
 from opsmith.model import Operator, Structure
-from opsmith.model.shape_rule import BOOL, Apply, Expression, Formula, Input, Literal
+from opsmith.model.shape_rule import (
+    BOOL,
+    Apply,
+    Expression,
+    Formula,
+    Input,
+    Literal,
+    Op,
+)
 from opsmith.schema.forms import with_parameters
 from opsmith.schema.names import cpp_function
 
 # Those that are not `M::name(operands)`.
 _SPELLINGS = {
-    "add": "({0} + {1})",
-    "subtract": "({0} - {1})",
-    "multiply": "({0} * {1})",
-    "divide": "({0} / {1})",
-    "negate": "(-{0})",
-    "int_to_float": "{0}",
-    "bool_to_int": "M::select({0}, M::constant(1), M::constant(0))",
-    "greater": "M::less({1}, {0})",
-    "greater_equal": "M::less_equal({1}, {0})",
-    "not_equal": "M::negation(M::equal({0}, {1}))",
-    "not": "M::negation({0})",
-    "and": "M::both({0}, {1})",
-    "or": "M::either({0}, {1})",
-    "choose": "M::select({0}, {1}, {2})",
+    Op.ADD: "({0} + {1})",
+    Op.SUBTRACT: "({0} - {1})",
+    Op.MULTIPLY: "({0} * {1})",
+    Op.DIVIDE: "({0} / {1})",
+    Op.NEGATE: "(-{0})",
+    Op.INT_TO_FLOAT: "{0}",
+    Op.BOOL_TO_INT: "M::select({0}, M::constant(1), M::constant(0))",
+    Op.GREATER: "M::less({1}, {0})",
+    Op.GREATER_EQUAL: "M::less_equal({1}, {0})",
+    Op.NOT_EQUAL: "M::negation(M::equal({0}, {1}))",
+    Op.NOT: "M::negation({0})",
+    Op.AND: "M::both({0}, {1})",
+    Op.OR: "M::either({0}, {1})",
+    Op.CHOOSE: "M::select({0}, {1}, {2})",
 }
 
 
@@ -122,10 +130,10 @@ class _Emitter:
                 return f"M::less(M::constant(0), M::constant({int(truth)}))"
             case Literal(_, number):
                 return f"M::constant({cpp_literal(number)})"
-            case Apply(_, "power", (base, Literal(_, int() | float() as exponent))):
+            case Apply(_, Op.POWER, (base, Literal(_, int() | float() as exponent))):
                 factor = self.bind("base", self.expression(base))
                 return f"({' * '.join([factor] * int(exponent))})"
-            case Apply(type, "choose", (test, then, otherwise)) if type == BOOL:
+            case Apply(type, Op.CHOOSE, (test, then, otherwise)) if type == BOOL:
                 test_, then_, otherwise_ = map(self.expression, (test, then, otherwise))
                 test_ = self.bind("test", test_)
                 unless = f"M::both(M::negation({test_}), {otherwise_})"

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from opsmith.model import shape_rule as tree
-from opsmith.model.shape_rule import FLOAT, INT, NONE, Expression, Local, Sort
+from opsmith.model.shape_rule import FLOAT, INT, NONE, Expression, Local, Op, Sort
 from opsmith.schema import Argument
 from opsmith.schema.names import Namer, python_name
 
@@ -18,63 +18,64 @@ RESERVED = (
     *("RuntimeError", "ValueError", "TypeError", "IndexError", "NotImplementedError"),
 )
 _INFIXES = {
-    "add": "+",
-    "subtract": "-",
-    "multiply": "*",
-    "divide": "/",
-    "modulo": "%",
-    "floor_divide": "//",
-    "concatenate": "+",
-    "less": "<",
-    "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
-    "equal": "==",
-    "not_equal": "!=",
+    Op.ADD: "+",
+    Op.SUBTRACT: "-",
+    Op.MULTIPLY: "*",
+    Op.DIVIDE: "/",
+    Op.MODULO: "%",
+    Op.FLOOR_DIVIDE: "//",
+    Op.CONCATENATE: "+",
+    Op.LESS: "<",
+    Op.LESS_EQUAL: "<=",
+    Op.GREATER: ">",
+    Op.GREATER_EQUAL: ">=",
+    Op.EQUAL: "==",
+    Op.NOT_EQUAL: "!=",
 }
+_ATTRIBUTES = (Op.DTYPE, Op.DEVICE, Op.IS_FLOATING_POINT, Op.ITEMSIZE)
 # Those that are not `_rule.name(operands)`. `{0}` is an operand, `{all}` all of them.
 _SPELLINGS = {
-    **{name: f"({{0}} {mark} {{1}})" for name, mark in _INFIXES.items()},
-    **{name: f"{name}({{0}})" for name in ("abs", "len", "sum")},
-    **{name: f"math.{name}({{0}})" for name in ("floor", "ceil")},
-    **{name: f"torch.sym_{name}({{all}})" for name in ("not", "min", "max")},
-    **{name: f"{{0}}.{name}()" for name in ("dim", "numel")},
-    **{n: f"{{0}}.{n}" for n in ("dtype", "device", "is_floating_point", "itemsize")},
-    "and": "_rule.both({0}, lambda: {1})",
-    "or": "_rule.either({0}, lambda: {1})",
-    "choose": "({1} if {0} else {2})",
-    "is_none": "({0} is None)",
-    "value": "{0}",
-    "some": "{0}",
-    "value_or": "({1} if {0} is None else {0})",
-    "negate": "(-{0})",
-    "bool_to_int": "(1 if {0} else 0)",
-    "int_to_float": "torch.sym_float({0})",
-    "truncate": "torch.sym_int({0})",
-    "product": "math.prod({0})",
-    "sequence": "[{all}]",
-    "index": "{0}[{1}]",
-    "slice": "{0}[{1}:{2}:{3}]",
-    "set_item": "{0}[{1}] = {2}",
-    "append": "{0}.append({1})",
-    "repeat": "({0} * int({1}))",
-    "range": "list(range({all}))",
-    "all": "_rule.all_of({0})",
-    "any": "_rule.any_of({0})",
-    "text": "str({0})",
-    "join": "''.join([{all}])",
-    "shape": "list({0}.shape)",
-    "strides": "list({0}.stride())",
-    "is_contiguous": "{0}.is_contiguous(memory_format={1})",
-    "default_dtype": "torch.get_default_dtype()",
-    "cpu": "torch.device('cpu')",
-    "broadcast": "list(torch.broadcast_shapes({all}))",
+    **{op: f"({{0}} {mark} {{1}})" for op, mark in _INFIXES.items()},
+    **{op: f"{op}({{0}})" for op in (Op.ABS, Op.LEN, Op.SUM)},
+    **{op: f"math.{op}({{0}})" for op in (Op.FLOOR, Op.CEIL)},
+    **{op: f"torch.sym_{op}({{all}})" for op in (Op.NOT, Op.MIN, Op.MAX)},
+    **{op: f"{{0}}.{op}()" for op in (Op.DIM, Op.NUMEL)},
+    **{op: f"{{0}}.{op}" for op in _ATTRIBUTES},
+    Op.AND: "_rule.both({0}, lambda: {1})",
+    Op.OR: "_rule.either({0}, lambda: {1})",
+    Op.CHOOSE: "({1} if {0} else {2})",
+    Op.IS_NONE: "({0} is None)",
+    Op.VALUE: "{0}",
+    Op.SOME: "{0}",
+    Op.VALUE_OR: "({1} if {0} is None else {0})",
+    Op.NEGATE: "(-{0})",
+    Op.BOOL_TO_INT: "(1 if {0} else 0)",
+    Op.INT_TO_FLOAT: "torch.sym_float({0})",
+    Op.TRUNCATE: "torch.sym_int({0})",
+    Op.PRODUCT: "math.prod({0})",
+    Op.SEQUENCE: "[{all}]",
+    Op.INDEX: "{0}[{1}]",
+    Op.SLICE: "{0}[{1}:{2}:{3}]",
+    Op.SET_ITEM: "{0}[{1}] = {2}",
+    Op.APPEND: "{0}.append({1})",
+    Op.REPEAT: "({0} * int({1}))",
+    Op.RANGE: "list(range({all}))",
+    Op.ALL: "_rule.all_of({0})",
+    Op.ANY: "_rule.any_of({0})",
+    Op.TEXT: "str({0})",
+    Op.JOIN: "''.join([{all}])",
+    Op.SHAPE: "list({0}.shape)",
+    Op.STRIDES: "list({0}.stride())",
+    Op.IS_CONTIGUOUS: "{0}.is_contiguous(memory_format={1})",
+    Op.DEFAULT_DTYPE: "torch.get_default_dtype()",
+    Op.CPU: "torch.device('cpu')",
+    Op.BROADCAST: "list(torch.broadcast_shapes({all}))",
 }
 _LOOPS = {
-    "map": "[{element} for {name} in {items}]",
-    "filter": "[{name} for {name} in {items} if {element}]",
-    "all": "_rule.all_of({items}, lambda {name}: {element})",
-    "any": "_rule.any_of({items}, lambda {name}: {element})",
+    Op.MAP: "[{element} for {name} in {items}]",
+    Op.FILTER: "[{name} for {name} in {items} if {element}]",
+    Op.ALL: "_rule.all_of({items}, lambda {name}: {element})",
+    Op.ANY: "_rule.any_of({items}, lambda {name}: {element})",
 }
 
 
@@ -130,7 +131,7 @@ class _Emitter:
                 case tree.For(variable, sequence, inner):
                     yield f"for {self._name(variable)} in {python(sequence)}:"
                     yield from _indented(self.block(inner, is_rule))
-                case tree.Return((tree.Apply(_, "spread", (outputs,)),)):
+                case tree.Return((tree.Apply(_, Op.SPREAD, (outputs,)),)):
                     yield f"return {python(outputs)}"
                 case tree.Return(values):
                     listed = ", ".join(map(python, values))
@@ -164,9 +165,9 @@ class _Emitter:
 
 def _spelling(node: tree.Apply) -> str:
     general = f"_rule.{node.operation}({{all}})"
-    if node.operation == "copy":
+    if node.operation is Op.COPY:
         return general if node.type.container else "{0}"
-    if node.operation in ("equal", "not_equal") and node.operands[0].type not in (
+    if node.operation in (Op.EQUAL, Op.NOT_EQUAL) and node.operands[0].type not in (
         INT,
         FLOAT,
     ):

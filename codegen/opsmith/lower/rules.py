@@ -9,22 +9,22 @@ from opsmith.lower.signatures import Signature, Variables
 from opsmith.lower.types import in_rule
 from opsmith.model import Operator
 from opsmith.model import shape_rule as tree
-from opsmith.model.shape_rule import NONE, Expression, Local, Sort
+from opsmith.model.shape_rule import NONE, Expression, Local, Op, Sort
 from opsmith.schema import Argument, Constant
 
 _CONVERTED_SORTS = (Sort.INT, Sort.FLOAT, Sort.BOOL, Sort.STR)
 # Those that are not `rule::name(operands)`. `{0}` is an operand, `{all}` all of them.
 _SPELLINGS = {
-    "not": "rule::negation({0})",
-    "and": "rule::both({0}, [&] {{ return {1}; }})",
-    "or": "rule::either({0}, [&] {{ return {1}; }})",
-    "choose": "rule::choose({0}, [&] {{ return {1}; }}, [&] {{ return {2}; }})",
-    "is_none": "rule::Bool(!{0}.has_value())",
-    "value": "{0}.value()",
-    "value_or": "{0}.value_or({1})",
-    "some": "{type}({0})",
-    "copy": "{0}",
-    "sequence": "{type}{{{all}}}",
+    Op.NOT: "rule::negation({0})",
+    Op.AND: "rule::both({0}, [&] {{ return {1}; }})",
+    Op.OR: "rule::either({0}, [&] {{ return {1}; }})",
+    Op.CHOOSE: "rule::choose({0}, [&] {{ return {1}; }}, [&] {{ return {2}; }})",
+    Op.IS_NONE: "rule::Bool(!{0}.has_value())",
+    Op.VALUE: "{0}.value()",
+    Op.VALUE_OR: "{0}.value_or({1})",
+    Op.SOME: "{type}({0})",
+    Op.COPY: "{0}",
+    Op.SEQUENCE: "{type}{{{all}}}",
 }
 
 
@@ -163,6 +163,6 @@ class _Emitter:
         return spelling.format(*given, all=", ".join(given), type=in_rule(type))
 
     def _operand(self, node: tree.Apply, operand: Expression) -> str:
-        if node.operation == "join" and isinstance(operand, tree.Literal):
+        if node.operation is Op.JOIN and isinstance(operand, tree.Literal):
             return cpp_literal(operand.value)
         return self._expression(operand)

@@ -29,6 +29,7 @@ from opsmith.model.shape_rule import (
     Container,
     Expression,
     Literal,
+    Op,
     Sort,
     ValueType,
 )
@@ -48,13 +49,13 @@ CONSTANTS: dict[str, Literal] = {
 }
 
 # The type that has the attribute, and its name: the result and the operation.
-ATTRIBUTES: dict[tuple[ValueType, str], tuple[ValueType, str]] = {
-    (TENSOR, "shape"): (SHAPE, "shape"),
-    (TENSOR, "ndim"): (INT, "dim"),
-    (TENSOR, "dtype"): (DTYPE, "dtype"),
-    (TENSOR, "device"): (DEVICE, "device"),
-    (DTYPE, "is_floating_point"): (BOOL, "is_floating_point"),
-    (DTYPE, "itemsize"): (INT, "itemsize"),
+ATTRIBUTES: dict[tuple[ValueType, str], tuple[ValueType, Op]] = {
+    (TENSOR, "shape"): (SHAPE, Op.SHAPE),
+    (TENSOR, "ndim"): (INT, Op.DIM),
+    (TENSOR, "dtype"): (DTYPE, Op.DTYPE),
+    (TENSOR, "device"): (DEVICE, Op.DEVICE),
+    (DTYPE, "is_floating_point"): (BOOL, Op.IS_FLOATING_POINT),
+    (DTYPE, "itemsize"): (INT, Op.ITEMSIZE),
 }
 
 
@@ -99,7 +100,7 @@ def _sizes(values: tuple[Expression, ...]) -> Expression:
         return _sequence(values[0], Sort.INT)
     if not values:
         raise WrongArguments
-    return apply(SHAPE, "sequence", *(_of(value, INT) for value in values))
+    return apply(SHAPE, Op.SEQUENCE, *(_of(value, INT) for value in values))
 
 
 def _option(given: Expression, default: Expression) -> Expression:
@@ -107,15 +108,15 @@ def _option(given: Expression, default: Expression) -> Expression:
     if given.type == NONE:
         return default
     if given.type == replace(default.type, is_optional=True):
-        return apply(default.type, "value_or", given, default)
+        return apply(default.type, Op.VALUE_OR, given, default)
     return _of(given, default.type)
 
 
-def _extreme(operation: str) -> Callable[..., Expression]:
+def _extreme(operation: Op, of_list: Op) -> Callable[..., Expression]:
     def build(first: Expression, *others: Expression) -> Expression:
         if not others:
             values = _sequence(first, Sort.INT, Sort.FLOAT)
-            return apply(values.type.element, f"{operation}_of", values)
+            return apply(values.type.element, of_list, values)
         number = widest_number(first, *others)
         result = convert(_of(first, *NUMBERS), number)
         for other in others:
@@ -126,14 +127,14 @@ def _extreme(operation: str) -> Callable[..., Expression]:
     return build
 
 
-def _fold(operation: str, *sorts: Sort) -> Callable[..., Expression]:
+def _fold(operation: Op, *sorts: Sort) -> Callable[..., Expression]:
     def build(values: Expression) -> Expression:
         return apply(values.type.element, operation, _sequence(values, *sorts))
 
     return build
 
 
-def _rounding(operation: str) -> Callable[..., Expression]:
+def _rounding(operation: Op) -> Callable[..., Expression]:
     def build(value: Expression) -> Expression:
         if _of(value, *NUMBERS).type == FLOAT:
             return apply(INT, operation, value)
@@ -145,44 +146,44 @@ def _rounding(operation: str) -> Callable[..., Expression]:
 def _collect(container: Container, *sorts: Sort) -> Callable[..., Expression]:
     def build(values: Expression | None = None) -> Expression:
         if values is None:
-            return apply(ValueType(Sort.INT, container), "sequence")
+            return apply(ValueType(Sort.INT, container), Op.SEQUENCE)
         type = ValueType(values.type.sort, container)
-        return apply(type, "copy", _sequence(values, *sorts))
+        return apply(type, Op.COPY, _sequence(values, *sorts))
 
     return build
 
 
 def _abs(value: Expression) -> Expression:
     number = widest_number(_of(value, *NUMBERS))
-    return apply(number, "abs", convert(value, number))
+    return apply(number, Op.ABS, convert(value, number))
 
 
 def _range(
     first: Expression, stop: Expression | None = None, step: Expression | None = None
 ) -> Expression:
     bounds = (first, stop) if stop else (integer(0), first)
-    return apply(SHAPE, "range", *(_of(n, INT) for n in (*bounds, step or integer(1))))
+    return apply(SHAPE, Op.RANGE, *(_of(n, INT) for n in (*bounds, step or integer(1))))
 
 
 def _broadcast_shapes(*shapes: Expression) -> Expression:
-    result: Expression = apply(SHAPE, "sequence")
+    result: Expression = apply(SHAPE, Op.SEQUENCE)
     for index, shape in enumerate(shapes):
         sizes = _sizes((shape,))
-        result = apply(SHAPE, "broadcast", result, sizes) if index else sizes
+        result = apply(SHAPE, Op.BROADCAST, result, sizes) if index else sizes
     return convert(result, SHAPE)
 
 
-def _per_dimension(operation: str) -> Callable[..., Expression]:
+def _per_dimension(operation: Op) -> Callable[..., Expression]:
     def build(tensor: Expression, dim: Expression = NOTHING) -> Expression:
         values = apply(SHAPE, operation, tensor)
         if dim.type == NONE:
             return values
-        return apply(INT, "index", values, _of(dim, INT))
+        return apply(INT, Op.INDEX, values, _of(dim, INT))
 
     return build
 
 
-def _query(type: ValueType, operation: str) -> Callable[..., Expression]:
+def _query(type: ValueType, operation: Op) -> Callable[..., Expression]:
     return lambda tensor: apply(type, operation, _of(tensor, TENSOR))
 
 
@@ -192,7 +193,7 @@ _CONTIGUOUS = CONSTANTS["torch.contiguous_format"]
 def _is_contiguous(
     tensor: Expression, *, memory_format: Expression = NOTHING
 ) -> Expression:
-    return apply(BOOL, "is_contiguous", tensor, _option(memory_format, _CONTIGUOUS))
+    return apply(BOOL, Op.IS_CONTIGUOUS, tensor, _option(memory_format, _CONTIGUOUS))
 
 
 def _placement(
@@ -200,15 +201,15 @@ def _placement(
 ) -> tuple[Expression, Expression]:
     if like is not None:
         return (
-            _option(dtype, apply(DTYPE, "dtype", _of(like, TENSOR))),
-            _option(device, apply(DEVICE, "device", like)),
+            _option(dtype, apply(DTYPE, Op.DTYPE, _of(like, TENSOR))),
+            _option(device, apply(DEVICE, Op.DEVICE, like)),
         )
     # Python would put it on the CPU whatever the inputs are, which nobody means.
     if device.type == NONE:
         raise WrongArguments
     return (
-        _option(dtype, apply(DTYPE, "default_dtype")),
-        _option(device, apply(DEVICE, "cpu")),
+        _option(dtype, apply(DTYPE, Op.DEFAULT_DTYPE)),
+        _option(device, apply(DEVICE, Op.CPU)),
     )
 
 
@@ -221,7 +222,7 @@ def _new_empty(
 ) -> Expression:
     layout = _option(memory_format, _CONTIGUOUS)
     return apply(
-        OUTPUT, "empty", _sizes(size), *_placement(like, dtype, device), layout
+        OUTPUT, Op.EMPTY, _sizes(size), *_placement(like, dtype, device), layout
     )
 
 
@@ -234,7 +235,7 @@ def _new_empty_strided(
     device: Expression = NOTHING,
 ) -> Expression:
     geometry = _sequence(size, Sort.INT), _sequence(stride, Sort.INT)
-    return apply(OUTPUT, "empty_strided", *geometry, *_placement(like, dtype, device))
+    return apply(OUTPUT, Op.EMPTY_STRIDED, *geometry, *_placement(like, dtype, device))
 
 
 def _empty_like(
@@ -245,9 +246,10 @@ def _empty_like(
     memory_format: Expression = NOTHING,
 ) -> Expression:
     layout = _option(memory_format, CONSTANTS["torch.preserve_format"])
-    return apply(OUTPUT, "empty_like", like, *_placement(like, dtype, device), layout)
+    return apply(OUTPUT, Op.EMPTY_LIKE, like, *_placement(like, dtype, device), layout)
 
 
+_MIN, _MAX = _extreme(Op.MIN, Op.MIN_OF), _extreme(Op.MAX, Op.MAX_OF)
 _PLACEMENT = ("dtype", "device")
 _OPTIONS = (*_PLACEMENT, "memory_format")
 _EMPTY_LIKE = Builtin("torch.empty_like(tensor, dtype=...)", _empty_like, _OPTIONS)
@@ -258,30 +260,26 @@ _EMPTY_STRIDED = Builtin(
 )
 
 FUNCTIONS: dict[str, Builtin] = {
-    "len": Builtin("len(list)", lambda values: apply(INT, "len", _sequence(values))),
-    "min": Builtin(
-        "min(number, number, ...) or min(list)", _extreme("min"), takes_many=True
-    ),
-    "max": Builtin(
-        "max(number, number, ...) or max(list)", _extreme("max"), takes_many=True
-    ),
-    "torch.sym_min": Builtin("torch.sym_min(number, number)", _extreme("min")),
-    "torch.sym_max": Builtin("torch.sym_max(number, number)", _extreme("max")),
+    "len": Builtin("len(list)", lambda values: apply(INT, Op.LEN, _sequence(values))),
+    "min": Builtin("min(number, number, ...) or min(list)", _MIN, takes_many=True),
+    "max": Builtin("max(number, number, ...) or max(list)", _MAX, takes_many=True),
+    "torch.sym_min": Builtin("torch.sym_min(number, number)", _MIN),
+    "torch.sym_max": Builtin("torch.sym_max(number, number)", _MAX),
     "abs": Builtin("abs(number)", _abs),
-    "sum": Builtin("sum(list of numbers)", _fold("sum", Sort.INT, Sort.FLOAT)),
-    "math.prod": Builtin("math.prod(list)", _fold("product", Sort.INT, Sort.FLOAT)),
-    "all": Builtin("all(list of bools)", _fold("all", Sort.BOOL)),
-    "any": Builtin("any(list of bools)", _fold("any", Sort.BOOL)),
-    "int": Builtin("int(number)", _rounding("truncate")),
-    "math.floor": Builtin("math.floor(number)", _rounding("floor")),
-    "math.ceil": Builtin("math.ceil(number)", _rounding("ceil")),
+    "sum": Builtin("sum(list of numbers)", _fold(Op.SUM, Sort.INT, Sort.FLOAT)),
+    "math.prod": Builtin("math.prod(list)", _fold(Op.PRODUCT, Sort.INT, Sort.FLOAT)),
+    "all": Builtin("all(list of bools)", _fold(Op.ALL, Sort.BOOL)),
+    "any": Builtin("any(list of bools)", _fold(Op.ANY, Sort.BOOL)),
+    "int": Builtin("int(number)", _rounding(Op.TRUNCATE)),
+    "math.floor": Builtin("math.floor(number)", _rounding(Op.FLOOR)),
+    "math.ceil": Builtin("math.ceil(number)", _rounding(Op.CEIL)),
     "float": Builtin("float(number)", lambda x: convert(_of(x, *NUMBERS), FLOAT)),
     "list": Builtin("list(sequence)", _collect(Container.LIST)),
     "tuple": Builtin("tuple(sequence)", _collect(Container.TUPLE)),
     "torch.Size": Builtin("torch.Size(sizes)", _collect(Container.TUPLE, Sort.INT)),
     "range": Builtin("range(stop) or range(start, stop, step)", _range),
     "suggest_memory_format": Builtin(
-        "suggest_memory_format(tensor)", _query(MEMORY_FORMAT, "suggest_memory_format")
+        "suggest_memory_format(tensor)", _query(MEMORY_FORMAT, Op.SUGGEST_MEMORY_FORMAT)
     ),
     "torch.broadcast_shapes": Builtin(
         "torch.broadcast_shapes(shape, shape, ...)", _broadcast_shapes
@@ -297,10 +295,10 @@ FUNCTIONS: dict[str, Builtin] = {
 }
 
 _TENSOR_METHODS: dict[str, Builtin] = {
-    "size": Builtin("size() or size(dim)", _per_dimension("shape"), ("dim",)),
-    "stride": Builtin("stride() or stride(dim)", _per_dimension("strides"), ("dim",)),
-    "dim": Builtin("dim()", _query(INT, "dim")),
-    "numel": Builtin("numel()", _query(INT, "numel")),
+    "size": Builtin("size() or size(dim)", _per_dimension(Op.SHAPE), ("dim",)),
+    "stride": Builtin("stride() or stride(dim)", _per_dimension(Op.STRIDES), ("dim",)),
+    "dim": Builtin("dim()", _query(INT, Op.DIM)),
+    "numel": Builtin("numel()", _query(INT, Op.NUMEL)),
     "is_contiguous": Builtin(
         "is_contiguous(memory_format=...)", _is_contiguous, ("memory_format",)
     ),
@@ -317,7 +315,7 @@ def _new_dynamic_size(
     context: Expression, *, min: Expression = NOTHING, max: Expression = NOTHING
 ) -> Expression:
     bounds = _option(min, integer(0)), _option(max, integer(2**63 - 1))
-    return apply(INT, "new_dynamic_size", context, *bounds)
+    return apply(INT, Op.NEW_DYNAMIC_SIZE, context, *bounds)
 
 
 METHODS: dict[ValueType, dict[str, Builtin]] = {
@@ -339,4 +337,4 @@ def as_text(value: Expression) -> Expression | None:
     if value.type == STR:
         return value
     is_tuple = value.type.container is Container.TUPLE
-    return apply(STR, "tuple_text" if is_tuple else "text", value)
+    return apply(STR, Op.TUPLE_TEXT if is_tuple else Op.TEXT, value)

@@ -22,6 +22,7 @@ from opsmith.model.shape_rule import (
     Function,
     Input,
     Local,
+    Op,
     ShapeRule,
     ValueType,
 )
@@ -81,7 +82,7 @@ def _outputs(
     elif items and len(types) > 1 and set(types) == {OUTPUT}:
         several = check(scope, items[0])
         if several.type == replace(OUTPUT, container=Container.TUPLE):
-            return (apply(several.type, "spread", several),)
+            return (apply(several.type, Op.SPREAD, several),)
     if len(items) != len(types):
         message = f"this returns {len(items)}, and the operator has {len(types)}"
         help = "return one new tensor for each output"

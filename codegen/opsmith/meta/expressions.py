@@ -38,6 +38,7 @@ from opsmith.model.shape_rule import (
     Each,
     Expression,
     Literal,
+    Op,
     Sort,
     ValueType,
 )
@@ -80,14 +81,16 @@ def _expression(scope: Scope, node: ast.expr) -> Expression:
             value = expect(scope, node.operand, *NUMBERS)
             value = convert(value, widest_number(value))
             is_plus = isinstance(node.op, ast.UAdd)
-            return value if is_plus else apply(value.type, "negate", value)
+            return value if is_plus else apply(value.type, Op.NEGATE, value)
         case ast.BinOp():
             left, right = check(scope, node.left), check(scope, node.right)
             return operators.arithmetic(block, node, left, right)
         case ast.Compare():
             values = [check(scope, side) for side in (node.left, *node.comparators)]
             links = zip(node.ops, values, values[1:], strict=False)
-            return _chain("and", [operators.comparison(block, node, *x) for x in links])
+            return _chain(
+                Op.AND, [operators.comparison(block, node, *x) for x in links]
+            )
         case ast.BoolOp():
             return _first_deciding(scope, node)
         case ast.IfExp():
@@ -102,10 +105,10 @@ def _expression(scope: Scope, node: ast.expr) -> Expression:
         case ast.Subscript():
             return _subscript(scope, node)
         case ast.ListComp():
-            return _comprehension(scope, node, "map")
+            return _comprehension(scope, node, Op.MAP)
         case ast.JoinedStr():
             return apply(
-                STR, "join", *(_formatted(scope, node, v) for v in node.values)
+                STR, Op.JOIN, *(_formatted(scope, node, v) for v in node.values)
             )
         case ast.Call():
             return _call(scope, node)
@@ -136,7 +139,7 @@ def condition(scope: Scope, node: ast.expr) -> Expression:
         return scope.bounded(node, _truth(scope, node, check(scope, node)))
     with scope.entering(node):
         tests = _operands(scope, node, condition)
-    operation = "and" if isinstance(node.op, ast.And) else "or"
+    operation = Op.AND if isinstance(node.op, ast.And) else Op.OR
     return scope.bounded(node, _chain(operation, tests))
 
 
@@ -146,19 +149,19 @@ def _truth(scope: Scope, node: ast.expr, value: Expression) -> Expression:
     if value == NOTHING:
         return Literal(BOOL, False)
     if value.type.is_optional:
-        present = apply(BOOL, "not", apply(BOOL, "is_none", value))
-        inner = _truth(scope, node, apply(value.type.required, "value", value))
-        return apply(BOOL, "and", present, inner)
+        present = apply(BOOL, Op.NOT, apply(BOOL, Op.IS_NONE, value))
+        inner = _truth(scope, node, apply(value.type.required, Op.VALUE, value))
+        return apply(BOOL, Op.AND, present, inner)
     if value.type.container:
-        return _truth(scope, node, apply(INT, "len", value))
+        return _truth(scope, node, apply(INT, Op.LEN, value))
     if value.type in (INT, FLOAT):
-        return apply(BOOL, "not_equal", value, convert(integer(0), value.type))
+        return apply(BOOL, Op.NOT_EQUAL, value, convert(integer(0), value.type))
     message = f"`{value.type}` is not a condition"
     raise scope.block.mistyped(node, message, "compare it, or test `is not None`")
 
 
-def _chain(operation: str, tests: list[Expression]) -> Expression:
-    neutral = Literal(BOOL, operation == "and")
+def _chain(operation: Op, tests: list[Expression]) -> Expression:
+    neutral = Literal(BOOL, operation is Op.AND)
     tests = [test for test in tests if test != neutral] or [neutral]
     return functools.reduce(lambda a, b: apply(BOOL, operation, a, b), tests)
 
@@ -182,14 +185,14 @@ def _first_deciding(scope: Scope, node: ast.BoolOp) -> Expression:
     if isinstance(node.op, ast.Or):
         values = [value for value in values[:-1] if value != NOTHING] + values[-1:]
     if all(value.type == BOOL for value in values):
-        return _chain("and" if isinstance(node.op, ast.And) else "or", values)
+        return _chain(Op.AND if isinstance(node.op, ast.And) else Op.OR, values)
     result = values.pop()
     for value in reversed(values):
         test = _truth(scope, node, value)
         if isinstance(node.op, ast.And):
             result = _choice(scope, node, test, result, value)
         elif value.type.is_optional:
-            present = apply(value.type.required, "value", value)
+            present = apply(value.type.required, Op.VALUE, value)
             result = _choice(scope, node, test, present, result)
         else:
             result = _choice(scope, node, test, value, result)
@@ -209,7 +212,7 @@ def _choice(
     if type is None or type == NONE:
         message = f"this is either `{then.type}` or `{otherwise.type}`"
         raise scope.block.mistyped(node, message, "give both sides one type")
-    return apply(type, "choose", test, convert(then, type), convert(otherwise, type))
+    return apply(type, Op.CHOOSE, test, convert(then, type), convert(otherwise, type))
 
 
 def _constant(scope: Scope, node: ast.expr, value: object) -> Expression:
@@ -318,13 +321,13 @@ def _splice(
     type = _sequence_type(scope, node, types, container)
     parts = [
         (
-            apply(type, "sequence", *run)
+            apply(type, Op.SEQUENCE, *run)
             if isinstance(run, list)
-            else apply(type, "copy", run)
+            else apply(type, Op.COPY, run)
         )
         for run in runs or [[]]
     ]
-    return functools.reduce(lambda a, b: apply(type, "concatenate", a, b), parts)
+    return functools.reduce(lambda a, b: apply(type, Op.CONCATENATE, a, b), parts)
 
 
 def _sequence_type(
@@ -342,17 +345,17 @@ def _subscript(scope: Scope, node: ast.Subscript) -> Expression:
     values = sequence(scope, node.value)
     if not isinstance(node.slice, ast.Slice):
         index = expect(scope, node.slice, INT)
-        return apply(values.type.element, "index", values, index)
+        return apply(values.type.element, Op.INDEX, values, index)
     bound = ValueType(Sort.INT, is_optional=True)
     bounds = (
         convert(expect(scope, part, INT, bound, NONE) if part else NOTHING, bound)
         for part in (node.slice.lower, node.slice.upper, node.slice.step)
     )
-    return apply(values.type, "slice", values, *bounds)
+    return apply(values.type, Op.SLICE, values, *bounds)
 
 
 def _comprehension(
-    scope: Scope, node: ast.ListComp | ast.GeneratorExp, operation: str
+    scope: Scope, node: ast.ListComp | ast.GeneratorExp, operation: Op
 ) -> Expression:
     clause = node.generators[0]
     if len(node.generators) > 1 or not isinstance(clause.target, ast.Name):
@@ -363,13 +366,13 @@ def _comprehension(
     inner = scope.branch()
     inner.names[variable.name] = variable
     for test in clause.ifs:
-        values = Each(values.type, "filter", variable, values, condition(inner, test))
+        values = Each(values.type, Op.FILTER, variable, values, condition(inner, test))
         inner.assume(test, True)
-    if operation != "map":
+    if operation is not Op.MAP:
         return Each(BOOL, operation, variable, values, condition(inner, node.elt))
     element = check(inner, node.elt)
     type = _sequence_type(scope, node, [element.type], Container.LIST)
-    return Each(type, "map", variable, values, element)
+    return Each(type, Op.MAP, variable, values, element)
 
 
 def _formatted(scope: Scope, whole: ast.expr, part: ast.expr) -> Expression:
@@ -412,7 +415,7 @@ def _call(scope: Scope, node: ast.Call) -> Expression:
         raise block.unsupported(node.func, f"`{name}`", help)
     match name, node.args, node.keywords:
         case "all" | "any", [ast.GeneratorExp() as items], []:
-            return _comprehension(scope, items, name)
+            return _comprehension(scope, items, Op[name.upper()])
     return _call_builtin(scope, node, known[name], arguments)
 
 
@@ -421,7 +424,7 @@ def _fake_context(scope: Scope, node: ast.Call) -> Expression:
         help = "it needs `structured: False`, and a `Tensor` argument"
         raise scope.block.unsupported(node, "a size that depends on data", help)
     scope.compilation.has_dynamic_sizes = True
-    return apply(CONTEXT, "copy", scope.compilation.fake_tensor)
+    return apply(CONTEXT, Op.COPY, scope.compilation.fake_tensor)
 
 
 def _call_builtin(
@@ -436,7 +439,7 @@ def _call_builtin(
     else:
         arguments += [
             (
-                _comprehension(scope, argument, "map")
+                _comprehension(scope, argument, Op.MAP)
                 if isinstance(argument, ast.GeneratorExp)
                 else check(scope, argument)
             )

@@ -25,6 +25,7 @@ from opsmith.model.shape_rule import (
     Expression,
     Formula,
     Input,
+    Op,
     Return,
     ShapeRule,
     Statement,
@@ -41,20 +42,20 @@ _NOT_NUMBERS = (
 _ORDERINGS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
-def _of_one_number(name: str) -> Builtin:
+def _of_one_number(operation: Op) -> Builtin:
     def build(value: Expression) -> Expression:
         if value.type not in NUMBERS:
             raise WrongArguments
-        return apply(FLOAT, name, convert(value, FLOAT))
+        return apply(FLOAT, operation, convert(value, FLOAT))
 
-    return Builtin(f"{name}(number)", build)
+    return Builtin(f"{operation}(number)", build)
 
 
 _FUNCTIONS = {
     **{name: FUNCTIONS[name] for name in ("min", "max", "abs")},
     **{
-        name: _of_one_number(name)
-        for name in ("exp", "log", "sqrt", "tanh", "erf", "sigmoid")
+        str(operation): _of_one_number(operation)
+        for operation in (Op.EXP, Op.LOG, Op.SQRT, Op.TANH, Op.ERF, Op.SIGMOID)
     },
 }
 
@@ -148,14 +149,14 @@ def broadcasting_rule(formula: Formula) -> ShapeRule:
     first, *others = tensors = [Input(TENSOR, name) for name in formula.tensors]
     body: list[Statement] = []
     for other in others:
-        ours, theirs = (apply(DTYPE, "dtype", tensor) for tensor in (first, other))
+        ours, theirs = (apply(DTYPE, Op.DTYPE, tensor) for tensor in (first, other))
         message = apply(
             STR,
-            "join",
-            *(text(f"{first.name} is "), apply(STR, "text", ours)),
-            *(text(f" but {other.name} is "), apply(STR, "text", theirs)),
+            Op.JOIN,
+            *(text(f"{first.name} is "), apply(STR, Op.TEXT, ours)),
+            *(text(f" but {other.name} is "), apply(STR, Op.TEXT, theirs)),
         )
-        body.append(Check(apply(BOOL, "equal", ours, theirs), message))
-    listed = apply(replace(TENSOR, container=Container.TUPLE), "sequence", *tensors)
-    body.append(Return((apply(OUTPUT, "empty_broadcast", listed),)))
+        body.append(Check(apply(BOOL, Op.EQUAL, ours, theirs), message))
+    listed = apply(replace(TENSOR, container=Container.TUPLE), Op.SEQUENCE, *tensors)
+    body.append(Return((apply(OUTPUT, Op.EMPTY_BROADCAST, listed),)))
     return ShapeRule((), tuple(body), (OUTPUT,))

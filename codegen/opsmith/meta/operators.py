@@ -13,25 +13,26 @@ from opsmith.model.shape_rule import (
     Apply,
     Expression,
     Literal,
+    Op,
     Sort,
 )
 
 _ARITHMETIC = {
-    ast.Add: "add",
-    ast.Sub: "subtract",
-    ast.Mult: "multiply",
-    ast.Div: "divide",
-    ast.FloorDiv: "floor_divide",
-    ast.Mod: "modulo",
-    ast.Pow: "power",
+    ast.Add: Op.ADD,
+    ast.Sub: Op.SUBTRACT,
+    ast.Mult: Op.MULTIPLY,
+    ast.Div: Op.DIVIDE,
+    ast.FloorDiv: Op.FLOOR_DIVIDE,
+    ast.Mod: Op.MODULO,
+    ast.Pow: Op.POWER,
 }
 _COMPARISONS = {
-    ast.Eq: "equal",
-    ast.NotEq: "not_equal",
-    ast.Lt: "less",
-    ast.LtE: "less_equal",
-    ast.Gt: "greater",
-    ast.GtE: "greater_equal",
+    ast.Eq: Op.EQUAL,
+    ast.NotEq: Op.NOT_EQUAL,
+    ast.Lt: Op.LESS,
+    ast.LtE: Op.LESS_EQUAL,
+    ast.Gt: Op.GREATER,
+    ast.GtE: Op.GREATER_EQUAL,
 }
 _SAME_CONTAINER = "convert one side with `list(...)` or `tuple(...)`"
 
@@ -56,24 +57,26 @@ def arithmetic(
         help = "use `+`, `-`, `*`, `/`, `//`, `%`, `**`, `and` or `or`"
         raise block.unsupported(node, "this operator", help)
     if left.type in NUMBERS and right.type in NUMBERS:
-        result = FLOAT if operation == "divide" else widest_number(left, right)
-        if result == FLOAT and operation in ("floor_divide", "modulo"):
+        result = FLOAT if operation is Op.DIVIDE else widest_number(left, right)
+        if result == FLOAT and operation in (Op.FLOOR_DIVIDE, Op.MODULO):
             help = "convert with `int(...)` first"
             raise block.unsupported(node, "`//` or `%` on a float", help)
         return apply(result, operation, convert(left, result), convert(right, result))
     help = help_for(left, right)
-    if operation == "add" and left.type == right.type == STR:
-        return apply(STR, "join", left, right)
+    if operation is Op.ADD and left.type == right.type == STR:
+        return apply(STR, Op.JOIN, left, right)
     if not left.type.is_optional and not right.type.is_optional:
-        if operation == "multiply" and left.type == INT:
+        if operation is Op.MULTIPLY and left.type == INT:
             left, right = right, left
-        if operation == "multiply" and left.type.container and right.type == INT:
-            return apply(left.type, "repeat", left, right)
-        if operation == "add" and left.type.container and right.type.container:
+        if operation is Op.MULTIPLY and left.type.container and right.type == INT:
+            return apply(left.type, Op.REPEAT, left, right)
+        if operation is Op.ADD and left.type.container and right.type.container:
             if left.type == right.type:
-                return apply(left.type, "concatenate", left, right)
+                return apply(left.type, Op.CONCATENATE, left, right)
             help = _SAME_CONTAINER
-    message = f"cannot {operation.replace('_', '-')} `{left.type}` and `{right.type}`"
+    message = (
+        f"cannot {str(operation).replace('_', '-')} `{left.type}` and `{right.type}`"
+    )
     raise block.mistyped(node, message, help)
 
 
@@ -104,10 +107,10 @@ def comparison(
 def _contains(values: Expression, item: Expression) -> Expression:
     match values:
         # Without making the list, which could be long or of a symbolic length.
-        case Apply(_, "range", (start, stop, Literal(_, 1))):
-            is_above = apply(BOOL, "less_equal", start, item)
-            return apply(BOOL, "and", is_above, apply(BOOL, "less", item, stop))
-    return apply(BOOL, "contains", values, item)
+        case Apply(_, Op.RANGE, (start, stop, Literal(_, 1))):
+            is_above = apply(BOOL, Op.LESS_EQUAL, start, item)
+            return apply(BOOL, Op.AND, is_above, apply(BOOL, Op.LESS, item, stop))
+    return apply(BOOL, Op.CONTAINS, values, item)
 
 
 def _identity(
@@ -115,7 +118,7 @@ def _identity(
 ) -> Expression:
     if right.type == NONE:
         if left.type.is_optional:
-            return apply(BOOL, "is_none", left)
+            return apply(BOOL, Op.IS_NONE, left)
         return Literal(BOOL, left.type == NONE)
     is_singleton = left.type.sort in (Sort.DTYPE, Sort.MEMORY_FORMAT, Sort.BOOL)
     if not is_singleton or left.type.container:

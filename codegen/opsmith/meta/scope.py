@@ -11,7 +11,7 @@ from opsmith.meta.builtins import Builtin
 from opsmith.meta.definitions import Definitions
 from opsmith.meta.syntax import Block
 from opsmith.meta.values import apply
-from opsmith.model.shape_rule import Apply, Expression, Function, Local, ValueType
+from opsmith.model.shape_rule import Apply, Expression, Function, Local, Op, ValueType
 
 _MAX_DEPTH = 90
 _MAX_SIZE = 5_000
@@ -120,10 +120,10 @@ class Scope:
     def _narrow(self, name: str) -> None:
         value = self.names.get(name, Unusable())
         if not isinstance(value, Unusable) and value.type.is_optional:
-            self.names[name] = apply(value.type.required, "value", value)
+            self.names[name] = apply(value.type.required, Op.VALUE, value)
 
 
 def unnarrowed(binding: Expression) -> Expression:
-    if isinstance(binding, Apply) and binding.operation == "value":
+    if isinstance(binding, Apply) and binding.operation is Op.VALUE:
         return binding.operands[0]
     return binding

@@ -9,9 +9,17 @@ from contextlib import contextmanager
 
 from opsmith.diagnostics import Report
 from opsmith.meta.syntax import Block
-from opsmith.model.shape_rule import Apply, Call, Container, Expression, Input, Local
+from opsmith.model.shape_rule import (
+    Apply,
+    Call,
+    Container,
+    Expression,
+    Input,
+    Local,
+    Op,
+)
 
-_PASSES_ON = ("value", "some", "choose")
+_PASSES_ON = (Op.VALUE, Op.SOME, Op.CHOOSE)
 
 
 def _origins(value: Expression) -> Iterator[Input | Local]:

@@ -23,6 +23,7 @@ from opsmith.model.shape_rule import (
     If,
     Literal,
     Local,
+    Op,
     Raise,
     Return,
     Sort,
@@ -146,7 +147,7 @@ class BodyChecker:
         if len(stars) > 1:
             raise scope.block.unsupported(targets[stars[1]], "a second `*`", "use one")
         held = scope.compilation.temporary(values.type, "items")
-        operation = "unpack_at_least" if stars else "unpack"
+        operation = Op.UNPACK_AT_LEAST if stars else Op.UNPACK
         count = integer(len(targets) - len(stars))
         yield Assign(held, apply(values.type, operation, values, count))
         for index, part in enumerate(targets):
@@ -157,11 +158,11 @@ class BodyChecker:
                 bounds = (convert(n, bound) for n in (integer(index), stop, NOTHING))
                 rest = ValueType(values.type.sort, Container.LIST)
                 yield from self._store(
-                    scope, part.value, apply(rest, "slice", held, *bounds)
+                    scope, part.value, apply(rest, Op.SLICE, held, *bounds)
                 )
             else:
                 position = integer(from_end if stars and index > stars[0] else index)
-                item = apply(values.type.element, "index", held, position)
+                item = apply(values.type.element, Op.INDEX, held, position)
                 yield from self._store(scope, part, item)
 
     def _store(
@@ -179,7 +180,7 @@ class BodyChecker:
             case ast.Subscript() if not isinstance(target.slice, ast.Slice):
                 values = self._changeable(scope, target.value, value.type)
                 index = expect(scope, target.slice, INT)
-                yield Do(apply(NONE, "set_item", values, index, value))
+                yield Do(apply(NONE, Op.SET_ITEM, values, index, value))
             case _:
                 help = "assign to a name, or to one item of a list"
                 raise scope.block.unsupported(target, "this target", help)
@@ -220,7 +221,7 @@ class BodyChecker:
             case ast.Call(ast.Attribute(owner, "append"), [argument], []):
                 item = check(scope, argument)
                 values = self._changeable(scope, owner, item.type)
-                return Do(apply(NONE, "append", values, item))
+                return Do(apply(NONE, Op.APPEND, values, item))
         value = check(scope, call)
         if value.type != NONE:
             help = "did you mean to `return` or assign it?"

@@ -13,6 +13,7 @@ from opsmith.model.shape_rule import (
     Container,
     Expression,
     Literal,
+    Op,
     Sort,
     ValueType,
 )
@@ -42,7 +43,7 @@ def type_in_rule(type: schema.Type) -> ValueType | None:
     return None if sort is None else ValueType(sort, container, is_optional)
 
 
-def apply(type: ValueType, operation: str, *operands: Expression) -> Apply:
+def apply(type: ValueType, operation: Op, *operands: Expression) -> Apply:
     return Apply(type, operation, operands)
 
 
@@ -58,7 +59,7 @@ def negation(test: Expression) -> Expression:
     """Folded, since a helper's `x is not None` decides which code gets checked."""
     if isinstance(test, Literal):
         return Literal(BOOL, not test.value)
-    return apply(BOOL, "not", test)
+    return apply(BOOL, Op.NOT, test)
 
 
 def common_type(first: ValueType, second: ValueType) -> ValueType | None:
@@ -87,9 +88,9 @@ def convert(value: Expression, type: ValueType) -> Expression:
     if value.type == NONE:
         return Literal(type, None)
     if type.is_optional and not value.type.is_optional:
-        return apply(type, "some", convert(value, type.required))
+        return apply(type, Op.SOME, convert(value, type.required))
     if value.type == BOOL:
-        return convert(apply(INT, "bool_to_int", value), type)
+        return convert(apply(INT, Op.BOOL_TO_INT, value), type)
     if isinstance(value, Literal) and isinstance(value.value, int):
         return Literal(FLOAT, float(value.value))
-    return apply(type, "int_to_float" if type == FLOAT else "copy", value)
+    return apply(type, Op.INT_TO_FLOAT if type == FLOAT else Op.COPY, value)

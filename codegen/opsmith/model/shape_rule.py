@@ -51,6 +51,108 @@ INT, FLOAT, BOOL, STR, TENSOR, DTYPE, DEVICE, MEMORY_FORMAT, OUTPUT, NONE, CONTE
 SHAPE = ValueType(Sort.INT, Container.TUPLE)
 
 
+class Op(enum.Enum):
+    """A built-in operation, which keeps Python's meaning in every target."""
+
+    # Numbers
+    ADD = enum.auto()
+    SUBTRACT = enum.auto()
+    MULTIPLY = enum.auto()
+    DIVIDE = enum.auto()
+    FLOOR_DIVIDE = enum.auto()
+    MODULO = enum.auto()
+    POWER = enum.auto()
+    NEGATE = enum.auto()
+    ABS = enum.auto()
+    MIN = enum.auto()
+    MAX = enum.auto()
+    FLOOR = enum.auto()
+    CEIL = enum.auto()
+    TRUNCATE = enum.auto()
+    BOOL_TO_INT = enum.auto()
+    INT_TO_FLOAT = enum.auto()
+
+    # Only in formulas
+    EXP = enum.auto()
+    LOG = enum.auto()
+    SQRT = enum.auto()
+    TANH = enum.auto()
+    ERF = enum.auto()
+    SIGMOID = enum.auto()
+
+    # Truth
+    EQUAL = enum.auto()
+    NOT_EQUAL = enum.auto()
+    LESS = enum.auto()
+    LESS_EQUAL = enum.auto()
+    GREATER = enum.auto()
+    GREATER_EQUAL = enum.auto()
+    NOT = enum.auto()
+    AND = enum.auto()
+    OR = enum.auto()
+    CHOOSE = enum.auto()
+
+    # Optionals: `SOME` makes one, and `VALUE` reads one that is known to be there
+    IS_NONE = enum.auto()
+    SOME = enum.auto()
+    VALUE = enum.auto()
+    VALUE_OR = enum.auto()
+
+    # Sequences
+    SEQUENCE = enum.auto()
+    COPY = enum.auto()
+    RANGE = enum.auto()
+    LEN = enum.auto()
+    INDEX = enum.auto()
+    SLICE = enum.auto()
+    CONCATENATE = enum.auto()
+    REPEAT = enum.auto()
+    CONTAINS = enum.auto()
+    SET_ITEM = enum.auto()
+    APPEND = enum.auto()
+    UNPACK = enum.auto()
+    UNPACK_AT_LEAST = enum.auto()
+    SUM = enum.auto()
+    PRODUCT = enum.auto()
+    MIN_OF = enum.auto()
+    MAX_OF = enum.auto()
+    ALL = enum.auto()
+    ANY = enum.auto()
+    MAP = enum.auto()
+    FILTER = enum.auto()
+
+    # Text
+    TEXT = enum.auto()
+    TUPLE_TEXT = enum.auto()
+    JOIN = enum.auto()
+
+    # Tensors and dtypes
+    SHAPE = enum.auto()
+    STRIDES = enum.auto()
+    DIM = enum.auto()
+    NUMEL = enum.auto()
+    DTYPE = enum.auto()
+    DEVICE = enum.auto()
+    IS_CONTIGUOUS = enum.auto()
+    SUGGEST_MEMORY_FORMAT = enum.auto()
+    IS_FLOATING_POINT = enum.auto()
+    ITEMSIZE = enum.auto()
+    DEFAULT_DTYPE = enum.auto()
+    CPU = enum.auto()
+
+    # Outputs
+    BROADCAST = enum.auto()
+    EMPTY = enum.auto()
+    EMPTY_STRIDED = enum.auto()
+    EMPTY_LIKE = enum.auto()
+    EMPTY_BROADCAST = enum.auto()
+    SPREAD = enum.auto()
+    NEW_DYNAMIC_SIZE = enum.auto()
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
 @dataclass(frozen=True, slots=True)
 class _Node:
     """`size` counts the nodes of its tree, those that are shared as often as used."""
@@ -91,10 +193,8 @@ class Local(_Node):
 
 @dataclass(frozen=True, slots=True)
 class Apply(_Node):
-    """A built-in operation, which keeps Python's meaning in every target."""
-
     type: ValueType
-    operation: str
+    operation: Op
     operands: tuple["Expression", ...]
 
     def __post_init__(self) -> None:
@@ -103,10 +203,10 @@ class Apply(_Node):
 
 @dataclass(frozen=True, slots=True)
 class Each(_Node):
-    """`operation` is `map`, `filter`, `all` or `any`; the last two stop early."""
+    """`operation` is `MAP`, `FILTER`, `ALL` or `ANY`; the last two stop early."""
 
     type: ValueType
-    operation: str
+    operation: Op
     variable: Local
     sequence: "Expression"
     element: "Expression"
