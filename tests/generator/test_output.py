@@ -2,11 +2,15 @@
 
 import errno
 import os
+import shutil
+import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from opsmith import BANNER, output
 from support.building import run
 from support.paths import ROOT
 
@@ -145,3 +149,75 @@ def test_check_fails_on_stale_output_and_writes_nothing(project, out, spoil):
     outcome = project.run("generate", "--check")
     assert (outcome.code, snapshot(out)) == (1, before)
     assert "stale: generated/" in outcome.err
+
+
+def files_named(version, *paths):
+    return dict.fromkeys(paths, f"// {BANNER}\n{version}\n")
+
+
+def contents(folder):
+    """Empty folders count too."""
+    return {
+        str(path.relative_to(folder)): path.is_file() and path.read_bytes()
+        for path in folder.rglob("*")
+    }
+
+
+def update_until_killed(folder, files, steps):
+    """Kills a process before its next change to the disk. False if it had none left."""
+    if (child := os.fork()) == 0:
+        left = iter(range(steps))
+
+        def count(event, arguments):
+            changes = "os.rename", "os.remove", "os.rmdir", "os.mkdir", "open"
+            is_read = event == "open" and not arguments[2] & os.O_CREAT
+            if event in changes and not is_read and next(left, None) is None:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        try:
+            sys.addaudithook(count)
+            output.update(folder, files)
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+
+
+BEFORE = files_named(1, "kept", "old/deep/a", "old/b", "dropped_later")
+KILLED = files_named(2, "kept", "new/deep/a", "new/b", "dropped_later")
+
+
+@pytest.mark.parametrize("then", [BEFORE, KILLED, files_named(3, "kept")])
+def test_the_next_run_mends_all_wherever_one_was_killed(tmp_path, then):
+    clean, folder = tmp_path / "clean", tmp_path / "out"
+    output.update(clean, then)
+    for steps in range(100):
+        output.update(folder, BEFORE)
+        if not update_until_killed(folder, KILLED, steps):
+            break
+        is_whole = contents(folder) == contents(clean)
+        assert bool(output.plan(folder, then).stale) != is_whole, steps
+        output.update(folder, then)
+        assert contents(folder) == contents(clean), steps
+        shutil.rmtree(folder)
+    assert 20 < steps < 99
+
+
+def test_check_fails_on_a_staging_folder_and_a_users_like_it_stays(project, out):
+    project.write("generated/.opsmith-k3x9_a0b/12.old", "")
+    mine = project.write("generated/.opsmith-settings/notes.txt", "mine")
+    assert project.run("generate", "--check").code == 1
+    assert project.run("generate").code == 0
+    assert [*out.glob(".opsmith-*")] == [mine.parent]
+    assert project.run("generate", "--check").code == 0
+
+
+def test_runs_at_once_all_succeed_and_one_of_them_wins(tmp_path):
+    versions = [
+        files_named(version, *(f"src/{version % 2}/{n}" for n in range(100)))
+        for version in range(6)
+    ]
+    with ThreadPoolExecutor(len(versions)) as pool:
+        [*pool.map(lambda files: output.update(tmp_path / "out", files), versions)]
+    (winner,) = [v for v in versions if not output.plan(tmp_path / "out", v).stale]
+    output.update(tmp_path / "clean", winner)
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")

@@ -49,12 +49,12 @@ def run(arguments: argparse.Namespace) -> int:
         settings.config_header,
     )
     library = project.as_registered(library, settings)
-    plan = output.plan(folder, render(lower(library, target, _fragments(settings))))
+    files = render(lower(library, target, _fragments(settings)))
     if not arguments.check:
-        output.apply(plan)
-        print(f"{folder}: {len(plan.writes)} written, {len(plan.removals)} removed")
+        done = output.update(folder, files)
+        print(f"{folder}: {len(done.writes)} written, {len(done.removals)} removed")
         return project.FINE
-    stale = sorted([*plan.writes, *plan.removals])
+    stale = output.plan(folder, files).stale
     for path in stale[:_STALE_FILES_SHOWN]:
         print(f"stale: {folder / path}", file=sys.stderr)
     if stale:
