@@ -241,3 +241,90 @@ def test_a_ref_needs_a_repository_and_git(project, monkeypatch):
     assert "run in the library's repository" in outcome.err
     monkeypatch.setenv("PATH", str(project.folder))
     assert "cannot run git" in project.run("compat", "--against", "main").err
+
+
+MANY = "".join(f"- func: op{number}(Tensor x) -> Tensor\n" for number in range(20))
+
+
+@pytest.mark.parametrize("is_staged", [True, False])
+@pytest.mark.parametrize("keeps_the_file", [True, False])
+@pytest.mark.parametrize("had_settings", [True, False])
+def test_a_moved_folder_hides_no_removal(
+    had_settings, keeps_the_file, is_staged, repository, project, monkeypatch
+):
+    files = {"lib/a.yaml": MANY, "lib/b.yaml": G}
+    if had_settings:
+        files["lib/pyproject.toml"] = settings(yaml=["a.yaml", "b.yaml"])
+    repository.commit(files)
+    (project.folder / "pyproject.toml").unlink()
+    (project.folder / "lib").rename("moved")
+    repository.write("moved/pyproject.toml", settings(yaml="a.yaml"))
+    if not keeps_the_file:
+        (project.folder / "moved/b.yaml").unlink()
+    if is_staged:
+        repository.git("add", "-A")
+    monkeypatch.chdir("moved")
+    outcome = repository.compat("HEAD")
+    if is_staged and had_settings:
+        assert removed(outcome) == ["g"]
+    else:
+        assert outcome.code == 2
+        assert "but has operators in ../lib/" in outcome.err
+
+
+def test_a_moved_folder_keeps_its_old_namespace(repository, project):
+    old = {"lib/pyproject.toml": settings(namespace="old")}
+    repository.commit(old | {"lib/native_functions.yaml": F})
+    repository.git("mv", "lib", "moved")
+    repository.write("moved/pyproject.toml", settings(namespace="fresh"))
+    outcome = repository.compat("HEAD", "moved/native_functions.yaml")
+    assert removed(outcome) == ["old::f"]
+
+
+def test_a_new_library_is_not_compared_with_the_one_above_it(repository):
+    repository.commit({"native_functions.yaml": F})
+    repository.write("lib/pyproject.toml", settings())
+    repository.write("lib/native_functions.yaml", G)
+    assert removed(repository.compat("HEAD", "lib/native_functions.yaml")) == []
+
+
+@pytest.fixture
+def parted(repository):
+    """Since they parted, `main` has added `h`, and `topic` has removed `g`."""
+    repository.commit({"native_functions.yaml": F + G})
+    repository.git("branch", "topic")
+    repository.commit({"native_functions.yaml": F.replace("f(", "h(") + MANY + F + G})
+    repository.git("tag", "v1")
+    repository.git("checkout", "-q", "topic")
+    repository.commit({"native_functions.yaml": F})
+    return repository
+
+
+@pytest.mark.parametrize("ref", ["main", "main...", "main...HEAD", "v1...topic"])
+def test_a_branch_is_compared_where_the_two_parted(ref, parted):
+    assert removed(parted.compat(ref)) == ["g"]
+
+
+@pytest.mark.parametrize("ref", ["v1", "main^0"])
+def test_a_tag_or_a_commit_is_compared_as_it_is(ref, parted):
+    assert {"g", "h"} < set(removed(parted.compat(ref)))
+
+
+def test_a_range_may_end_at_a_commit_that_is_not_checked_out(parted):
+    parted.git("checkout", "-q", "main")
+    assert removed(parted.compat("main...topic")) == ["g"]
+    assert removed(parted.compat("...topic")) == ["g"]
+    assert removed(parted.compat("topic...main")) == []
+
+
+def test_a_merge_under_way_is_compared_with_what_it_merges(parted):
+    parted.git("merge", "--no-commit", "-s", "ours", "main")
+    assert "h" in removed(parted.compat("main"))
+
+
+def test_a_branch_with_no_commit_in_common_is_refused(parted):
+    parted.git("checkout", "-q", "--orphan", "alone")
+    parted.commit({})
+    outcome = parted.compat("main")
+    assert outcome.code == 2
+    assert "no commit in common" in outcome.err

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from opsmith.diagnostics import Failure, Report
-from opsmith.diagnostics.formats import as_text
+from opsmith.diagnostics.formats import as_text, printable
 from opsmith.lower import checks
 from opsmith.lower.stable import for_stable
 from opsmith.lower.target import Bindings
@@ -83,6 +83,10 @@ def check_target(library: Library, settings: Settings, report: Report) -> None:
 def as_registered(library: Library, settings: Settings) -> Library:
     is_built = settings.chosen_bindings() is not Bindings.ONLY
     return for_stable(library) if is_built and settings.abi is Abi.STABLE else library
+
+
+def note(text: str) -> None:
+    print(f"opsmith: note: {printable(text)}", file=sys.stderr)
 
 
 def show(report: Report) -> int:

@@ -6,7 +6,7 @@ in today's spelling. What is still wrong then could hide an operator, and is fat
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NoReturn, TypeVar
 
 import yaml
@@ -48,14 +48,20 @@ _NO_WRAPPING = 2**31 - 1
 _Declared = TypeVar("_Declared", Operator, ScriptClass)
 
 
-def read_baseline(
-    sources: Sequence[Source], namespace: str
-) -> tuple[Library, list[str]]:
-    """The library, and the keys that were skipped as unknown. Raises Failure."""
+@dataclass(frozen=True)
+class Baseline:
+    library: Library
+    as_written: Library
+    """Only what today's dialect reads, but with its rules and formulas."""
+    skipped_keys: tuple[str, ...] = ()
+
+
+def read_baseline(sources: Sequence[Source], namespace: str) -> Baseline:
+    """Raises Failure."""
     report = Report()
-    library = read_library(sources, namespace, report)
+    as_written = read_library(sources, namespace, report)
     if not report.error_count:
-        return library, []
+        return Baseline(as_written, as_written)
     skipped: dict[str, None] = {}
     nodes = [node for source in sources for node in _entries(source, report)]
     try:
@@ -72,7 +78,7 @@ def read_baseline(
             _give_up(replace(found, span=span, message=message))
     operators = tuple(_placed(each, nodes) for each in library.operators)
     classes = tuple(_placed(each, nodes) for each in library.classes)
-    return Library(namespace, operators, classes), list(skipped)
+    return Baseline(Library(namespace, operators, classes), as_written, tuple(skipped))
 
 
 def _give_up(found: Diagnostic) -> NoReturn:

@@ -6,11 +6,27 @@ from dataclasses import dataclass
 from opsmith.compat.calls import CONSUMERS, Call, Caller, spell
 from opsmith.diagnostics import Diagnostic, Rule, Severity
 from opsmith.model import Library, Operator
+from opsmith.schema import Name
 
 
 def change(before: str, after: str) -> str:
     """The example of a rule that compares two libraries."""
     return f"# before\n{before}\n# after\n{after}"
+
+
+NOT_COMPARED = Rule(
+    "not-compared",
+    """Part of an operator is missing from one version, so a break could go unseen.
+
+    `opsmith import` leaves a `# Not imported:` comment for each registration that it
+    could not read. Such an operator or kernel counts as neither kept nor removed. A
+    baseline's rule or formula that this opsmith cannot read is not compared.""",
+    change(
+        "- func: f(Tensor x) -> Tensor",
+        "[]\n# Not imported: ops.cpp:7: f: it is defined in a loop",
+    ),
+    Severity.WARNING,
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +51,8 @@ class Finding:
     silent: bool = False
     """Whether some call goes on, with another result and no error."""
     call: str = ""
+    cause: Rule | None = None
+    """The rule that found the difference, which `--forward` reports under its own."""
 
     @property
     def rule(self) -> Rule:
@@ -45,15 +63,21 @@ class Finding:
         return self.rule.severity is Severity.ERROR
 
 
+def label(name: Name, library: Library) -> str:
+    """How findings and waivers name an operator."""
+    return name.local if name.namespace == library.namespace else str(name)
+
+
 def finding(difference: Difference, operator: Operator, library: Library) -> Finding:
     """The difference, as the callers of `operator` meet it."""
-    name, calls = operator.name, difference.calls
+    calls = difference.calls
     consumers = {caller.consumer for caller in calls}
     quoted = next(caller for caller in Caller if caller in calls)
     return Finding(
         difference.diagnostic,
-        name.local if name.namespace == library.namespace else str(name),
+        label(operator.name, library),
         tuple(consumer for consumer in CONSUMERS if consumer in consumers),
         difference.silent,
         spell(calls[quoted], quoted, operator),
+        difference.diagnostic.rule,
     )

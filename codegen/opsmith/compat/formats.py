@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
-from opsmith.compat.finding import Finding
+from opsmith.compat.finding import NOT_COMPARED, Finding
 from opsmith.compat.waivers import Verdict
 from opsmith.diagnostics.formats import annotation, headline, printable
 
@@ -24,9 +24,11 @@ def _details(finding: Finding) -> list[str]:
 
 def _summary(verdict: Verdict) -> str:
     errors = sum(finding.is_error for finding in verdict.findings)
-    warnings = len(verdict.findings) - errors
+    unknown = sum(finding.rule is NOT_COMPARED for finding in verdict.findings)
+    warnings = len(verdict.findings) - errors - unknown
     parts = [f"{errors or 'no'} breaking change{'s' * (errors != 1)}"]
     parts += [f"{warnings} warning{'s' * (warnings != 1)}"] * bool(warnings)
+    parts += [f"{unknown} not compared"] * bool(unknown)
     parts += [f"{len(verdict.waived)} waived"] * bool(verdict.waived)
     return ", ".join(parts)
 

@@ -47,14 +47,18 @@ _HELP = "upgrade whatever loads programs before saving any that use this, then w
 def forward(baseline: Library, current: Library) -> list[Finding]:
     comparison = Comparison(current, baseline, SAVED)
     return [
-        finding(
-            replace(difference, diagnostic=_reworded(difference, operator, baseline)),
-            operator,
-            current,
-        )
+        seen_forward(difference, operator, baseline, current)
         for operator in current.operators
         for difference in comparison.differences(operator)
     ]
+
+
+def seen_forward(
+    difference: Difference, operator: Operator, baseline: Library, current: Library
+) -> Finding:
+    """`operator` is the current one, and `difference` leads to the baseline's."""
+    diagnostic = _reworded(difference, operator, baseline)
+    return replace(finding(difference, operator, current), diagnostic=diagnostic)
 
 
 def _reworded(

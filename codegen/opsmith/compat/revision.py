@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from functools import cached_property
 from pathlib import Path
 
 from opsmith.diagnostics import Failure, Source
@@ -42,21 +43,50 @@ class Revision:
                 "give `--against` a YAML file, or run in the library's repository",
             )
         self.root = Path(os.fsdecode(top.stdout).removesuffix("\n")).resolve()
-        options = "--verify", "--quiet", "--end-of-options"
-        commit = _git(self.root, "rev-parse", *options, f"{ref}^{{commit}}")
-        if commit.returncode:
+        self._commit = self._resolve(f"{ref}^{{commit}}")
+        if not self._commit:
             raise self._not_found()
-        self._commit = commit.stdout.decode().strip()
+
+    def _resolve(self, name: str, *options: str) -> str:
+        """Empty if git does not know it."""
+        options += "--verify", "--quiet", "--end-of-options"
+        result = _git(self.root, "rev-parse", *options, name)
+        return "" if result.returncode else os.fsdecode(result.stdout).strip()
+
+    @property
+    def is_branch(self) -> bool:
+        name = self._resolve(self.ref, "--symbolic-full-name")
+        return name.startswith(("refs/heads/", "refs/remotes/"))
+
+    @property
+    def is_checked_out(self) -> bool:
+        return self._commit == self._resolve("HEAD")
+
+    def merge_base(self, other: "Revision") -> "Revision":
+        """Where the two parted, under this one's name if it has not moved since."""
+        tips = [other._commit]
+        if other.is_checked_out:  # The working tree already holds a merge under way.
+            tips += filter(None, [self._resolve("MERGE_HEAD")])
+        base = self._run("merge-base", self._commit, *tips, allow=1).decode().strip()
+        if not base:
+            message = f"`{self.ref}` and `{other.ref}` have no commit in common"
+            raise self._incomplete(message, f"`{self.ref}^0` is the commit itself")
+        return self if base == self._commit else Revision(base[:12], self.root)
 
     def _not_found(self) -> Failure:
         message = f"`{self.ref}` is neither a file nor a commit that git knows"
+        return self._incomplete(
+            message, "check the spelling, or run `git fetch --tags`"
+        )
+
+    def _incomplete(self, message: str, help: str) -> Failure:
         if self._run("rev-parse", "--is-shallow-repository").strip() == b"true":
             return Failure(
                 f"{message}, and this clone is shallow",
                 "run `git fetch --unshallow --tags`, and fetch the branch if it is"
                 " missing; in GitHub Actions, check out with `fetch-depth: 0`",
             )
-        return Failure(message, "check the spelling, or run `git fetch --tags`")
+        return Failure(message, help)
 
     def _run(self, *arguments: str, input: bytes = b"", allow: int = 0) -> bytes:
         result = _git(self.root, *arguments, input=input)
@@ -91,17 +121,28 @@ class Revision:
                 raise Failure(message, "fetch it again, or compare with a file")
         return None
 
-    def earlier_path(self, file: Path) -> Path | None:
-        """Where the file was, if git sees that it has been moved since."""
+    @cached_property
+    def _earlier_paths(self) -> dict[bytes, bytes]:
         options = "--find-renames", "--diff-filter=R", "--name-status", "-z"
         fields = self._run("diff", *options, self._commit, "--").split(b"\0")
-        earlier = dict(zip(fields[2::3], fields[1::3], strict=True))
-        path = earlier.get(os.fsencode(self._inside(file)))
+        return dict(zip(fields[2::3], fields[1::3], strict=True))
+
+    def earlier_path(self, file: Path) -> Path | None:
+        """Where the file was, if git sees that it has been moved since."""
+        path = self._earlier_paths.get(os.fsencode(self._inside(file)))
         return None if path is None else self.root / os.fsdecode(path)
+
+    def _files_with(self, pattern: str, *globs: str) -> list[Path]:
+        where = self._commit, "--", *globs
+        found = self._run("grep", "-lzE", pattern, *where, allow=1).split(b"\0")
+        names = (os.fsdecode(name).partition(":")[2] for name in found if name)
+        return [self.root / name for name in names]
+
+    def settings_files(self) -> list[Path]:
+        """The commit's files that may hold a library's settings."""
+        return self._files_with("opsmith", ":(glob)**/pyproject.toml")
 
     def vanished_libraries(self) -> list[Path]:
         """The commit's files of operators that the working tree no longer has."""
-        where = self._commit, "--", "*.yaml", "*.yml"
-        found = self._run("grep", "-lzE", _ENTRY, *where, allow=1).split(b"\0")
-        paths = (os.fsdecode(name).partition(":")[2] for name in found if name)
-        return [self.root / path for path in paths if not (self.root / path).exists()]
+        paths = self._files_with(_ENTRY, "*.yaml", "*.yml")
+        return [path for path in paths if not path.exists()]
