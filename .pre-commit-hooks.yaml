@@ -1,9 +1,10 @@
+# pre-commit gives a hook no deleted file to match, so these always run.
 - id: opsmith-lint
   name: opsmith lint
   description: Reports mistakes in the operators' YAML.
   entry: opsmith lint
   language: python
-  files: (\.ya?ml|(^|/)pyproject\.toml)$
+  always_run: true
   pass_filenames: false
 
 - id: opsmith-compat
@@ -12,5 +13,5 @@
   entry: opsmith compat
   args: [--against, HEAD]
   language: python
-  files: (\.ya?ml|(^|/)pyproject\.toml)$
+  always_run: true
   pass_filenames: false

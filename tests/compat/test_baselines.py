@@ -328,3 +328,37 @@ def test_a_branch_with_no_commit_in_common_is_refused(parted):
     outcome = parted.compat("main")
     assert outcome.code == 2
     assert "no commit in common" in outcome.err
+
+
+@pytest.fixture
+def two_libraries(repository, project):
+    (project.folder / "pyproject.toml").unlink()
+    for name in "a", "b":
+        repository.write(f"{name}/pyproject.toml", settings(namespace=name))
+        repository.write(f"{name}/native_functions.yaml", F + G)
+    repository.commit({"other/pyproject.toml": "[project]"})
+    return repository
+
+
+def test_libraries_below_are_found_from_the_top(two_libraries, project):
+    assert (project.run("lint").code, removed(two_libraries.compat("HEAD"))) == (0, [])
+    project.write("a/native_functions.yaml", F)
+    project.write("b/native_functions.yaml", G)
+    assert removed(two_libraries.compat("HEAD")) == ["g", "f"]
+    project.write("b/native_functions.yaml", G + "  wrong: 1")
+    assert project.run("lint").code == 1
+    two_libraries.git("rm", "-qf", "b/native_functions.yaml")
+    assert project.run("lint").code == two_libraries.compat("HEAD").code == 2
+
+
+def test_annotations_name_a_real_file_from_the_top(two_libraries, project, monkeypatch):
+    project.write("a/native_functions.yaml", F.replace("x)", "x, int k)"))
+    monkeypatch.chdir("a")
+    flags = "--format", "github"
+    changed, gone = project.run("compat", "--against", "HEAD", *flags).out.splitlines()
+    assert changed.startswith("::error file=a/native_functions.yaml,line=1,col=21,")
+    assert gone.startswith("::error file=a/native_functions.yaml,line=1,col=1,")
+    assert "(at HEAD:a/native_functions.yaml:2:9)" in gone
+    project.write("a/native_functions.yaml", F + "  wrong: 1")
+    linted = project.run("lint", *flags).out
+    assert linted.startswith("::error file=a/native_functions.yaml,line=2,")

@@ -180,6 +180,33 @@ def test_the_pre_commit_hooks_run(project):
     for hook in hooks:
         program, *arguments = shlex.split(hook["entry"]) + hook.get("args", [])
         assert (program, hook["pass_filenames"]) == ("opsmith", False)
-        assert re.search(hook["files"], "ops/native_functions.yaml")
+        assert hook["always_run"]  # or a commit that only deletes a YAML would pass
         codes[hook["id"]] = project.run(*arguments, yaml=CHANGED).code
     assert codes == {"opsmith-lint": 0, "opsmith-compat": 1}
+
+
+def test_release_notes_are_grouped_by_operator_and_list_additions(compare):
+    old = """
+        - func: f(Tensor x, int k=2) -> Tensor
+        - func: g(Tensor x) -> Tensor
+          dispatch: {CPU: g_cpu}
+        - func: f.named(Tensor x, str mode) -> Tensor
+    """
+    new = """
+        - func: f(Tensor x, int k=5) -> Tensor
+        - func: g(Tensor x, int n=1) -> Tensor
+          dispatch: {CPU: g_cpu, CUDA: g_cuda}
+        - func: h(Tensor x) -> Tensor
+        - func: g.listed(Tensor x, str mode) -> Tensor
+        - class: T(int n)
+    """
+    outcome = compare(old, new, format="release")
+    head, breaking, added = outcome.out.split("\n### ")
+    assert (outcome.code, head) == (1, "## Operators: 2 breaking changes\n")
+    assert breaking.startswith(f"Breaking\n\n- `f`\n  - {MESSAGE}. Breaks: {WHO}\n  - ")
+    assert "`f.named` is gone" in breaking.splitlines()[-1]
+    assert added.splitlines()[2:] == [
+        *("- `T`", "  - new class `T`"),
+        *("- `g`", "  - `g` takes `int n=1`", "  - `g` has a kernel for `CUDA`"),
+        *("  - new overload `g.listed`", "- `h`", "  - new operator `h`"),
+    ]

@@ -42,6 +42,7 @@ def test_the_rule_reference_is_fresh(project):
 
 
 STRUCTURED = {"meta": "return torch.empty_like(x)", "dispatch": {"CPU": "kernel"}}
+WITH_DEVICE = "f(Tensor x, *, Device? device=None)"
 CHANGES = {
     "a class gains a field with a default": (
         [{"class": "T(Tensor t, int n)"}],
@@ -59,6 +60,36 @@ CHANGES = {
         [on("CPU")],
         [op(dispatch={"CPU": {"kernel": "kernel", "when": "A"}})],
         {"condition-changed": ALL},
+    ),
+    "a kernel repeats its entry's condition": (
+        [on("CPU", when="A")],
+        [op(dispatch={"CPU": {"kernel": "kernel", "when": "A"}}, when="A")],
+        {},
+    ),
+    **{
+        f"{schema} has no gradient to lose": (
+            [op(schema)],
+            [on("CompositeExplicitAutograd", schema=schema)],
+            (
+                {"dispatch-key-removed": ALL} if "Tensor x" in schema else {}
+            ),  # nested ones
+        )
+        for schema in ("n() -> int", "n(Tensor x) -> int", "n(int k) -> Tensor")
+    },
+    "a write loses its gradient": (
+        [op("f(Tensor(a!) x) -> ()")],
+        [on("CompositeExplicitAutograd", schema="f(Tensor(a!) x) -> ()")],
+        {"gradient-removed": ALL, "dispatch-key-removed": ALL},
+    ),
+    "a factory's tensors choose its backend": (
+        [on("CPU", "CUDA", schema=WITH_DEVICE, category_override="factory", retired=1)],
+        [on("CPU", "CUDA", schema=WITH_DEVICE)],
+        {"backend-choice-changed": ALL},
+    ),
+    "a category that chooses nothing": (
+        [on("CPU", "CUDA")],
+        [on("CPU", "CUDA", category_override="factory")],
+        {},
     ),
     "a form dropped from autogen": (
         [on("CPU", autogen="f.out")],
@@ -301,3 +332,51 @@ def test_a_thousand_overloads_of_one_name(compare):
     captor = old[-1].replace("f.o1023", "f.captor").replace("int", "SymInt")
     (found,) = compare(old, [captor, *reversed(old)]).findings
     assert (found["rule"], found["operator"]) == ("call-captured", "f.o1023")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_safe"),
+    [
+        ("defined(A)", "defined(A) || defined(B)", True),
+        ("defined(A) || defined(B)", "defined(A)", False),
+        ("defined A && !defined(B)", "(defined (A))", True),
+        ("A && (B || C)", "A && B || C && A", True),
+        ("A", "defined(A)", True),
+        ("defined(A)", "A", False),
+        ("V >= 12000", "V > 11079 || ROCM", True),
+        ("V >= 12000", "V > 12000", False),
+        ("!(V < 3)", "V != 2", True),
+        ("!A == 2", "!(A == 2)", False),
+        ("A ? B : C || D", "(A ? B : C) || D", False),
+        ("AT_LEAST(1, 2) && A", "AT_LEAST(1,2)", True),
+        ("AT_LEAST(1, 2)", "AT_LEAST(1, 3)", False),
+    ],
+)
+def test_a_condition_may_widen(old, new, is_safe, breaks):
+    found = breaks([on("CPU", when=old)], [on("CPU", when=new)])
+    assert found == ({} if is_safe else {"condition-changed": ALL})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("[]", "- class: T(int n)", {"forward-missing": SAVED}),
+        ("- class: T(int n)", "- class: T(int n, int k=1)", {"forward-differs": SAVED}),
+        ("- class: T(int n, int k=1)", "- class: T(int n)", {}),
+        ("- class: T(int n)", "[]", {}),
+    ],
+)
+def test_a_class_seen_forward(old, new, expected, breaks):
+    assert breaks(old, new, "--forward") == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ([op()], [on("CompositeImplicitAutograd", "CPU")]),
+        ([op()], [op("f.dims(Tensor x, int[]? dim=None)"), op()]),
+    ],
+)
+def test_pytorchs_yaml_decides_neither_gradients_nor_order(old, new, breaks):
+    assert set(breaks(old, new)) in ({"gradient-removed"}, {"call-captured"})
+    assert breaks(old, new, "--namespace", "aten") == {"not-compared": set()}

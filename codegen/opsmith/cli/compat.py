@@ -2,20 +2,23 @@
 
 import argparse
 import datetime
+import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from opsmith.cli import explain, project, versions
+from opsmith.compat.additions import additions
 from opsmith.compat.calls import CONSUMERS
 from opsmith.compat.compare import backward
 from opsmith.compat.dialects import read_baseline
-from opsmith.compat.finding import NOT_COMPARED
+from opsmith.compat.finding import NOT_COMPARED, Finding
 from opsmith.compat.formats import FORMATS
 from opsmith.compat.forward import FORWARD_RULES, forward
-from opsmith.compat.gaps import allow_for_gaps, read_gaps
+from opsmith.compat.gaps import allow_for_gaps, allow_for_pytorch, read_gaps
 from opsmith.compat.results import RESULT_MAY_DIFFER, result_findings
-from opsmith.compat.waivers import WAIVER_EXPIRED, WAIVER_UNUSED, Waiver, waive
-from opsmith.diagnostics import Failure, Report, did_you_mean
+from opsmith.compat.waivers import WAIVER_EXPIRED, WAIVER_UNUSED, Verdict, Waiver, waive
+from opsmith.diagnostics import Failure, Report, Source, Span, did_you_mean
 from opsmith.diagnostics.formats import as_text
 from opsmith.read import read_library
 from opsmith.settings import Settings
@@ -48,8 +51,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings = project.settings_for(arguments)
+    libraries = project.each_library(arguments)
     consumers = _consumers(arguments.consumers or CONSUMERS, arguments.forward)
+    verdicts = (_compare(arguments, settings) for settings in libraries)
+    verdict = sum(verdicts, Verdict(())).for_consumers(consumers)
+    sys.stdout.write(FORMATS[arguments.format](verdict))
+    has_errors = any(finding.is_error for finding in verdict.findings)
+    return project.FINDINGS if has_errors else project.FINE
+
+
+def _compare(arguments: argparse.Namespace, settings: Settings) -> Verdict:
     waivers = _waivers(settings, arguments.forward)
     before, after = versions.to_compare(arguments, settings)
     namespace = after.namespace or before.namespace or _ANY_NAMESPACE
@@ -74,11 +85,25 @@ def run(arguments: argparse.Namespace) -> int:
         read_gaps(after.sources, current, is_unnamed),
         arguments.forward,
     )
+    if namespace == "aten":
+        findings = [*map(allow_for_pytorch, findings)]
     today = datetime.datetime.now(datetime.UTC).date()
-    verdict = waive(findings, waivers, namespace, today).for_consumers(consumers)
-    sys.stdout.write(FORMATS[arguments.format](verdict))
-    has_errors = any(finding.is_error for finding in verdict.findings)
-    return project.FINDINGS if has_errors else project.FINE
+    verdict = waive(findings, waivers, namespace, today)
+    if arguments.format == "release":
+        return replace(verdict, additions=(*additions(baseline.library, current),))
+    if arguments.format == "github":
+        placed = (_annotated(finding, settings) for finding in verdict.findings)
+        return replace(verdict, findings=(*placed,))
+    return verdict
+
+
+def _annotated(finding: Finding, settings: Settings) -> Finding:
+    """GitHub can mark only a file that is checked out, and none at a git ref."""
+    found = finding.diagnostic
+    if not os.path.exists(found.span.source.name):
+        top = Span(Source(str(settings.yaml[0]), ""), 1, 1, 1, 1)
+        found = replace(found, span=top, message=f"{found.message} (at {found.span})")
+    return replace(finding, diagnostic=project.from_root(found))
 
 
 def _consumers(lists: Sequence[str], is_forward: bool) -> list[str]:

@@ -17,7 +17,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    settings, report = project.settings_for(arguments), Report()
+    reports = [*map(_lint, project.each_library(arguments))]
+    found = [each for report in reports for each in report.diagnostics]
+    if arguments.format == "github":
+        found = [*map(project.from_root, found)]
+    sys.stdout.write(FORMATS[arguments.format](found))
+    has_errors = any(report.error_count for report in reports)
+    return project.FINDINGS if has_errors else project.FINE
+
+
+def _lint(settings: Settings) -> Report:
+    report = Report()
     library = project.read(settings, report)
     project.check_target(library, settings, report)
     ignored = _ignored(settings)
@@ -25,8 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     for operator, found in [] if report.error_count else advice.advise(library):
         if not ignored & {found.rule.name, f"{found.rule.name}:{operator.name.local}"}:
             report.add(found)
-    sys.stdout.write(FORMATS[arguments.format](report.diagnostics))
-    return project.FINDINGS if report.error_count else project.FINE
+    return report
 
 
 def _ignored(settings: Settings) -> set[str]:

@@ -1,11 +1,13 @@
 """What the commands that read YAML have in common."""
 
 import argparse
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from opsmith.diagnostics import Failure, Report
+from opsmith.compat.revision import tracked_settings_files
+from opsmith.diagnostics import Diagnostic, Failure, Report
 from opsmith.diagnostics.formats import as_text, printable
 from opsmith.lower import checks
 from opsmith.lower.stable import for_stable
@@ -47,7 +49,29 @@ def nearest_settings(arguments: argparse.Namespace) -> Settings:
 
 def settings_for(arguments: argparse.Namespace) -> Settings:
     """The nearest settings, under the flags that were given."""
-    settings = nearest_settings(arguments)
+    return _under_flags(nearest_settings(arguments), arguments)
+
+
+def each_library(arguments: argparse.Namespace) -> list[Settings]:
+    """The one that is named or is here, or else all that git tracks below here."""
+    here = settings_for(arguments)
+    if arguments.yaml or here.file or here.yaml[0].exists():
+        return [here]
+    below = (find_settings(file.parent) for file in tracked_settings_files())
+    by_file = {settings.file: settings for settings in below if settings.file}
+    return [_under_flags(each, arguments) for each in by_file.values()] or [here]
+
+
+def from_root(found: Diagnostic) -> Diagnostic:
+    """With its file named from the top of the repository, as an annotation needs."""
+    source = found.span.source
+    file = Path(os.path.abspath(source.name))
+    root = next((top for top in file.parents if (top / ".git").exists()), None)
+    name = file.relative_to(root).as_posix() if root else source.name
+    return replace(found, span=found.span._replace(source=replace(source, name=name)))
+
+
+def _under_flags(settings: Settings, arguments: argparse.Namespace) -> Settings:
     namespace = (
         settings.namespace if arguments.namespace is None else arguments.namespace
     )

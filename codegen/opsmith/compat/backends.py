@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from opsmith.compat.calls import EVERYONE, SAVED, Caller, call_of
+from opsmith.compat.conditions import implies
 from opsmith.compat.finding import Difference, change, for_each
 from opsmith.diagnostics import Rule
 from opsmith.model import DISPATCH_KEYS, DispatchKey, Form, Library, Operator, Role
+from opsmith.read.preprocessor import both
 
 _F = "- func: f(Tensor x) -> Tensor\n  dispatch: "
 
@@ -39,10 +41,11 @@ GRADIENT_REMOVED = Rule(
 )
 CONDITION_CHANGED = Rule(
     "condition-changed",
-    """An operator, or one of its kernels, has gained a `when` or has another one.
+    """An operator, or one of its kernels, has gained a `when` or has a narrower one.
 
-    Builds that had it may now leave it out. Conditions are compared as text, so waive
-    this if the new one holds wherever the old one did.""",
+    Builds that had it may now leave it out. A condition that holds wherever the old one
+    did is safe. opsmith follows `&&`, `||`, `!`, `defined` and a macro's comparison
+    with a number, and compares anything else as text.""",
     change(_F + "{CPU: f_cpu}", _F + "{CPU: f_cpu}\n  when: defined(EXTRA)"),
 )
 
@@ -113,7 +116,7 @@ def reach(operator: Operator, library: Library) -> Reach:
     return Reach(keys, differentiable, source.has_fake, operator.backward_raises)
 
 
-def _listed(keys: frozenset[DispatchKey]) -> str:
+def listed(keys: frozenset[DispatchKey]) -> str:
     names = [f"`{name}`" for name, key in DISPATCH_KEYS.items() if key in keys]
     more = len(names) - _KEYS_SHOWN
     return ", ".join(names[:_KEYS_SHOWN]) + f" and {more} more" * (more > 0)
@@ -126,17 +129,19 @@ def reach_differences(
         return
     name, span, call = old.name.local, new.text.span, call_of(old.schema.arguments)
     lost = was.keys - now.keys
+    if not any(argument.holds_tensors for argument in old.schema.arguments):
+        lost -= _NESTED  # Only a nested tensor leads there.
     if was.has_fake and not now.has_fake:
         lost = frozenset(key for key in lost if key.device != "Meta")
         help = "add a `meta` rule, or keep the `Meta` kernel"
         diagnostic = FAKE_REMOVED.at(span, f"`{name}` no longer has a fake", help)
         yield Difference(diagnostic, "its fake", {Caller.EXPORT: call})
     if lost:
-        message = f"`{name}` no longer has a kernel for {_listed(lost)}"
+        message = f"`{name}` no longer has a kernel for {listed(lost)}"
         help = "keep the kernel, or add a composite one that serves the key"
         yield Difference(
             DISPATCH_KEY_REMOVED.at(span, message, help),
-            f"having no kernel for {_listed(lost)}",
+            f"having no kernel for {listed(lost)}",
             for_each(EVERYONE, call),
             silent=any(key.role is Role.TRANSFORM for key in lost),
         )
@@ -144,8 +149,9 @@ def reach_differences(
     if now.backward_raises and not was.backward_raises:
         ran = _BACKENDS
     stopped = (ran & was.keys & now.keys) - now.differentiable
-    if stopped := frozenset(key for key in stopped if key.device != "Meta"):
-        message = f"`backward` no longer goes through `{name}` on {_listed(stopped)}"
+    stopped = frozenset(key for key in stopped if key.device != "Meta")
+    if stopped and _can_pass_gradients(old):
+        message = f"`backward` no longer goes through `{name}` on {listed(stopped)}"
         help = "add an `Autograd` kernel, or keep what let `backward` run before"
         yield Difference(
             GRADIENT_REMOVED.at(span, message, help),
@@ -153,6 +159,14 @@ def reach_differences(
             for_each(EVERYONE - SAVED, call),
             silent=not now.backward_raises,
         )
+
+
+def _can_pass_gradients(operator: Operator) -> bool:
+    schema = operator.schema
+    outputs = *schema.returns, *schema.mutable_arguments
+    return all(
+        any(a.holds_tensors for a in each) for each in (schema.arguments, outputs)
+    )
 
 
 def _conditions(operator: Operator) -> dict[str, str]:
@@ -164,7 +178,7 @@ def _conditions(operator: Operator) -> dict[str, str]:
 def condition_differences(old: Operator, new: Operator) -> Iterator[Difference]:
     before = _conditions(old)
     for part, condition in _conditions(new).items():
-        if condition not in ("", before.get(part, condition)):
+        if part in before and not implies(both(old.when, before[part]), condition):
             message = (
                 f"`{old.name.local}` has a new condition: {part} needs `{condition}`"
             )

@@ -21,7 +21,7 @@ def class_findings(baseline: Library, current: Library) -> Iterator[Finding]:
     by_type = {declared.type: declared for declared in current.classes}
     for old in baseline.classes:
         new, name = by_type.get(old.type), old.type.name
-        if problem := _problem(old, new):
+        if problem := class_problem(old, new):
             help = "keep its fields, and add new ones last, with defaults"
             found = CLASS_CHANGED.at(
                 (new or old).text.span, f"`{name}` {problem}", help
@@ -29,7 +29,8 @@ def class_findings(baseline: Library, current: Library) -> Iterator[Finding]:
             yield Finding(found, name, CONSUMERS)
 
 
-def _problem(old: ScriptClass, new: ScriptClass | None) -> str:
+def class_problem(old: ScriptClass, new: ScriptClass | None) -> str:
+    """Why an object of `old` does not fit `new`; empty if it does."""
     if new is None:
         return "was removed"
     for position, was in enumerate(old.fields):

@@ -26,7 +26,7 @@ from opsmith.read.keys import KEYS, PYTORCH_ONLY_KEYS
 from opsmith.schema.types import CLASS_PREFIX
 
 _UNSEEN_KEYS = frozenset(
-    {"doc", "tags", "device_guard", "category_override", "quantizer", "include", "meta"}
+    {"doc", "tags", "device_guard", "quantizer", "include", "meta"}
     | set(PYTORCH_ONLY_KEYS)
 )
 _HARMLESS = (checks.NAME_COLLISION, checks.BAD_ALIAS, checks.BAD_METHOD)
@@ -135,6 +135,8 @@ def _reduced(node: tree.Pairs, skipped: dict[str, None]) -> dict[str, object]:
             entry[name] = kernels
         elif name == "device_check":
             entry[name] = "NoCheck" if _plain(value) == "NoCheck" else "ExactSame"
+        elif name == "category_override":
+            entry |= {name: "factory"} if _plain(value) == "factory" else {}
         elif name == "pointwise":
             entry[name] = "0"  # The formula may use `def` entries, which are left out.
         elif name in KEYS and name not in _UNSEEN_KEYS:

@@ -20,7 +20,8 @@ NOT_COMPARED = Rule(
 
     `opsmith import` leaves a `# Not imported:` comment for each registration that it
     could not read. Such an operator or kernel counts as neither kept nor removed. A
-    baseline's rule or formula that this opsmith cannot read is not compared.""",
+    baseline's rule or formula that this opsmith cannot read is not compared, nor in the
+    namespace `aten` are gradients and the order of overloads.""",
     change(
         "- func: f(Tensor x) -> Tensor",
         "[]\n# Not imported: ops.cpp:7: f: it is defined in a loop",

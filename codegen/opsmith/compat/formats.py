@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable
 
 from opsmith.compat.finding import NOT_COMPARED, Finding
@@ -112,9 +113,32 @@ def as_markdown(verdict: Verdict) -> str:
     return "\n".join(lines).rstrip() + "\n"
 
 
+def as_release(verdict: Verdict) -> str:
+    """Markdown for a release's notes, with all the overloads of a name together."""
+    sections: dict[str, list[tuple[str, str]]] = {"Breaking": [], "To check": []}
+    for finding, waiver in [*((f, None) for f in verdict.findings), *verdict.waived]:
+        text = _prose(finding.diagnostic.message)
+        text += f". Breaks: {_who(finding)}" if finding.breaks else ""
+        text += f". Intended: {_code(waiver.reason)}" if waiver else ""
+        title = "Breaking" if finding.is_error else "To check"
+        sections[title].append((finding.operator, text))
+    sections["Added"] = [(a.operator, _prose(a.description)) for a in verdict.additions]
+    lines = [f"## Operators: {_summary(verdict)}"]
+    for title, items in sections.items():
+        by_name = defaultdict(list)
+        for operator, text in items:
+            by_name[operator.partition(".")[0]].append(text)
+        lines += ["", f"### {title}", ""] * bool(items)
+        for name, texts in sorted(by_name.items()):
+            lines.append(f"- {_code(name) if name else 'Unknown'}")
+            lines += [f"  - {text}" for text in texts]
+    return "\n".join(lines) + "\n"
+
+
 FORMATS: dict[str, Callable[[Verdict], str]] = {
     "text": as_text,
     "json": as_json,
     "github": as_github,
     "markdown": as_markdown,
+    "release": as_release,
 }

@@ -1,8 +1,10 @@
 """Whether what is saved with the current library works with the baseline."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from opsmith.compat.calls import SAVED
+from opsmith.compat.classes import class_problem
 from opsmith.compat.compare import Comparison
 from opsmith.compat.finding import Difference, Finding, change, finding
 from opsmith.compat.names import CALL_CAPTURED
@@ -11,8 +13,8 @@ from opsmith.model import Library, Operator
 
 FORWARD_MISSING = Rule(
     "forward-missing",
-    """With `--forward`: the baseline lacks an overload, so programs that use it do not
-    load there.
+    """With `--forward`: the baseline lacks an overload or a class, so programs that use
+    it do not load there.
 
     A saved TorchScript module does not name its overloads, and still loads if another
     takes the same calls.""",
@@ -46,11 +48,30 @@ _HELP = "upgrade whatever loads programs before saving any that use this, then w
 
 def forward(baseline: Library, current: Library) -> list[Finding]:
     comparison = Comparison(current, baseline, SAVED)
-    return [
+    findings = [
         seen_forward(difference, operator, baseline, current)
         for operator in current.operators
         for difference in comparison.differences(operator)
     ]
+    return [*findings, *_class_findings(baseline, current)]
+
+
+def _class_findings(baseline: Library, current: Library) -> Iterator[Finding]:
+    by_type = {declared.type: declared for declared in baseline.classes}
+    for saved in current.classes:
+        earlier, name = by_type.get(saved.type), saved.type.name
+        if earlier is None:
+            rule, message = FORWARD_MISSING, f"the baseline has no class `{name}`"
+        elif class_problem(saved, earlier):
+            fields = ", ".join(map(str, earlier.fields))
+            rule, message = (
+                FORWARD_DIFFERS,
+                f"the baseline's class is `{name}({fields})`",
+            )
+        else:
+            continue
+        found = rule.at(saved.text.span, message, _HELP)
+        yield Finding(found, name, ("export", "torchscript"))
 
 
 def seen_forward(

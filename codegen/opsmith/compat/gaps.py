@@ -1,4 +1,4 @@
-"""Allows for what `opsmith import` left out of a YAML, and said so in comments."""
+"""Allows for what a YAML lacks: what `opsmith import` or PyTorch has left out of it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,6 +21,10 @@ _ABOUT_KERNELS = (
     *(backends.DISPATCH_KEY_REMOVED, backends.FAKE_REMOVED),
     backends.GRADIENT_REMOVED,
 )
+_NOT_IN_PYTORCHS_YAML = {
+    backends.GRADIENT_REMOVED: "`derivatives.yaml` may give it a gradient",
+    names.CALL_CAPTURED: "the order of its overloads is that of linking",
+}
 _HELP = "compare it by hand; `opsmith import` prints how to get it into the YAML"
 
 
@@ -122,3 +126,13 @@ def _notice(gap: Gap, current: Gaps) -> Finding:
         subject = f"`{name}` was not compared"
     message = f"{subject} (not imported: {gap.reason})"
     return Finding(NOT_COMPARED.at(gap.span, message, _HELP), name)
+
+
+def allow_for_pytorch(finding: Finding) -> Finding:
+    """For the namespace `aten`, which PyTorch registers from more than its YAML."""
+    if finding.cause is None or finding.cause not in _NOT_IN_PYTORCHS_YAML:
+        return finding
+    found, reason = finding.diagnostic, _NOT_IN_PYTORCHS_YAML[finding.cause]
+    message = f"by the YAML alone, {found.message}; but in PyTorch {reason}"
+    notice = NOT_COMPARED.at(found.span, message, "try the call in both versions")
+    return Finding(notice, finding.operator, call=finding.call)

@@ -1,4 +1,4 @@
-"""Compares which tensors two wrappers refuse, in calls that still bind."""
+"""Compares what two wrappers refuse or send elsewhere, in calls that still bind."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from opsmith.compat.calls import EVERYONE, call_of
 from opsmith.compat.finding import Difference, change, for_each
 from opsmith.diagnostics import Rule
 from opsmith.model import Library, Operator, Role
-from opsmith.schema import TENSOR, required
+from opsmith.schema import TENSOR, Argument, required
 
 _F = "- func: f(Tensor x, Tensor y) -> Tensor\n  "
 _ON_CUDA = _F + "dispatch: {CUDA: f_cuda}"
@@ -30,6 +30,17 @@ QUANTIZED_ADDED = Rule(
     usually takes over the checks of the kernel.""",
     change(_QUANTIZED + "[x]", _QUANTIZED + "[x, y]"),
 )
+_FACTORY = """\
+- func: f(Tensor x, *, Device? device=None) -> Tensor
+  dispatch: {CPU: f_cpu, CUDA: f_cuda}"""
+BACKEND_CHOICE_CHANGED = Rule(
+    "backend-choice-changed",
+    """An operator has gained or lost `category_override: factory`.
+
+    With it, `dtype`, `layout` and `device` choose the kernel, and without it the tensor
+    arguments do. A call in which the two disagree now runs another kernel.""",
+    change(_FACTORY, _FACTORY + "\n  category_override: factory"),
+)
 
 
 def refusal_differences(
@@ -45,6 +56,16 @@ def refusal_differences(
             DEVICE_CHECK_ADDED.at(new.text.span, message, help),
             "refusing tensors on different devices",
             for_each(EVERYONE, call_of(arguments, last)),
+        )
+    if was.is_factory != now.is_factory and (option := _choosing_option(was, now)):
+        chooser = f"`{option.name}`" if now.is_factory else "its tensors"
+        message = f"`{name}` now chooses its kernel by {chooser}"
+        help = "keep `category_override` as it was"
+        yield Difference(
+            BACKEND_CHOICE_CHANGED.at(new.text.span, message, help),
+            "how it chooses its kernel",
+            for_each(EVERYONE, call_of(arguments, old.schema.argument(option.name))),
+            silent=True,
         )
     for added in _newly_quantized(was, now):
         if argument := old.schema.argument(added):
@@ -62,6 +83,14 @@ def _wrapped(operator: Operator, library: Library) -> Operator:
     while operator.derivation:
         operator = library.by_name[operator.derivation.source.name]
     return operator
+
+
+def _choosing_option(was: Operator, now: Operator) -> Argument | None:
+    """An option that can name another backend than the tensors do, if that matters."""
+    has_tensors = any(argument.holds_tensors for argument in was.schema.arguments)
+    keys = was.dispatch_keys + now.dispatch_keys
+    options = filter(None, map(was.schema.argument, ("device", "layout", "dtype")))
+    return next(options, None) if has_tensors and any(k.device for k in keys) else None
 
 
 def _refuses_mixed_devices(was: Operator, now: Operator) -> bool:

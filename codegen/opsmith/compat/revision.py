@@ -1,6 +1,7 @@
 """Reads files as they were at a git ref."""
 
 import os
+import shutil
 import subprocess
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from opsmith.read import decode
 
 # git sets these for a hook, and they would override the folder that we name.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_SETTINGS = ":(glob)**/pyproject.toml"
 _ENTRY = r"func[\"']?[[:space:]]*:.*\(.*->|func[\"']?:[[:space:]]*[>|]"
 
 
@@ -29,6 +31,14 @@ def _git(
 
 def _complaint(result: subprocess.CompletedProcess[bytes]) -> str:
     return os.fsdecode(result.stderr).strip().partition("\n")[0]
+
+
+def tracked_settings_files() -> list[Path]:
+    """Those below the current folder; none outside a repository."""
+    if not shutil.which("git"):
+        return []
+    names = _git(Path(), "ls-files", "-z", "--", _SETTINGS).stdout.split(b"\0")
+    return [Path(os.fsdecode(name)) for name in names if name]
 
 
 class Revision:
@@ -140,7 +150,7 @@ class Revision:
 
     def settings_files(self) -> list[Path]:
         """The commit's files that may hold a library's settings."""
-        return self._files_with("opsmith", ":(glob)**/pyproject.toml")
+        return self._files_with("opsmith", _SETTINGS)
 
     def vanished_libraries(self) -> list[Path]:
         """The commit's files of operators that the working tree no longer has."""

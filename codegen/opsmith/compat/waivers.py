@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from opsmith.compat.additions import Addition
 from opsmith.compat.finding import Finding
 from opsmith.diagnostics import Rule, Severity, Span
 
@@ -48,6 +49,14 @@ class Waiver:
 class Verdict:
     findings: tuple[Finding, ...]
     waived: tuple[tuple[Finding, Waiver], ...] = ()
+    additions: tuple[Addition, ...] = ()
+
+    def __add__(self, other: "Verdict") -> "Verdict":
+        return Verdict(
+            self.findings + other.findings,
+            self.waived + other.waived,
+            self.additions + other.additions,
+        )
 
     def for_consumers(self, consumers: Sequence[str]) -> "Verdict":
         """Without the breaks that concern only others."""
@@ -62,6 +71,7 @@ class Verdict:
                 if counted(finding) or not finding.breaks
             ),
             tuple(pair for pair in self.waived if counted(pair[0])),
+            self.additions,
         )
 
 
