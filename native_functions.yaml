@@ -383,7 +383,7 @@
 # Linear layers. docs/linear-and-recurrent.md describes packed weights.
 
 - def: |
-    # As in csrc/kernels/gemm/packed_weight.h. The dtype tells int8 weights from fp16.
+    # As in csrc/kernels/gemm/packed_weight.h. The dtype gives the size of a weight.
     PACKED_INT8 = torch.uint8
     PACKED_FP16 = torch.int16
     EXTRA_ROWS = 19
@@ -399,6 +399,17 @@
             assert bias.dtype == torch.float32, f"bias must be torch.float32, but is {bias.dtype}"
             assert bias.shape == (channels,), f"bias must have the shape {(channels,)}, but has {bias.shape}"
         return weight.new_empty(channels + EXTRA_ROWS, depth + EXTRA_ROW_BYTES // dtype.itemsize, dtype=dtype)
+
+    def empty_from_floats(weight, bias, dtype):
+        assert weight.dtype in (torch.float32, torch.float16, torch.bfloat16), f"weight must be torch.float32 or torch.float16 or torch.bfloat16, but is {weight.dtype}"
+        return empty_packed(weight, bias, dtype)
+
+    def empty_from_codes(weight, name, scales, bias):
+        assert weight.dtype == torch.int8, f"{name} must be torch.int8 when scales are given, but is {weight.dtype}"
+        packed = empty_packed(weight, bias, PACKED_INT8)
+        assert scales.dtype.is_floating_point, f"scales must hold floats, but is {scales.dtype}"
+        assert scales.dim() <= 1 and (scales.numel() == weight.size(0) or scales.numel() == 1), f"scales must hold 1 or {weight.size(0)} values, but has the shape {scales.shape}"
+        return packed
 
     def weight_shape(packed, name):
         """The shape of the weight inside a packed tensor. Kernels check its header."""
@@ -428,10 +439,10 @@
     Packs a weight of shape `(out_features, in_features)` and a float32 bias for the
     int8 linear and recurrent operators.
 
-    A float32 weight is quantized symmetrically, with a scale for each output channel.
+    A float weight is quantized symmetrically, with a scale for each output channel.
     A qint8 weight keeps its codes, and may be per tensor or per channel on axis 0.
   meta: |
-    assert weight.dtype in (torch.float32, torch.qint8), f"weight must be torch.float32 or torch.qint8, or torch.int8 followed by scales and zero_points, but is {weight.dtype}"
+    assert weight.dtype in (torch.float32, torch.float16, torch.bfloat16, torch.qint8), f"weight must be torch.float32, torch.float16, torch.bfloat16 or torch.qint8, or torch.int8 followed by scales and zero_points, but is {weight.dtype}"
     return empty_packed(weight, bias, PACKED_INT8)
   dispatch:
     CPU: linear_prepack_float_cpu
@@ -444,10 +455,7 @@
     `scales` and `zero_points` hold one value, or one for each output channel.
     `zero_points=None` means zero.
   meta: |
-    assert weight.dtype == torch.int8, f"weight must be torch.int8 when scales are given, but is {weight.dtype}"
-    packed = empty_packed(weight, bias, PACKED_INT8)
-    assert scales.dtype.is_floating_point, f"scales must hold floats, but is {scales.dtype}"
-    assert scales.dim() <= 1 and (scales.numel() == weight.size(0) or scales.numel() == 1), f"scales must hold 1 or {weight.size(0)} values, but has the shape {scales.shape}"
+    packed = empty_from_codes(weight, "weight", scales, bias)
     if zero_points is not None:
         assert zero_points.dtype in (torch.int8, torch.int16, torch.int32, torch.int64), f"zero_points must hold signed integers, but is {zero_points.dtype}"
         assert zero_points.shape == scales.shape, f"zero_points must have the shape of scales, {scales.shape}, but has {zero_points.shape}"
@@ -455,15 +463,42 @@
   dispatch:
     CPU: linear_prepack_plain_cpu
 
+- func: linear_prepack_rotated(Tensor weight, Tensor? bias=None, *, bool reduce_range=True) -> Tensor
+  doc: |
+    Packs a float weight as int8, rotated, for `linear_dynamic` and the recurrent
+    operators. They rotate their input to match, which makes outliers harmless.
+
+    With `reduce_range` the codes span a little less, so that 8-bit activations run at
+    full speed on every processor.
+  meta: return empty_from_floats(weight, bias, PACKED_INT8)
+  dispatch:
+    CPU: linear_prepack_rotated_cpu
+
+- func: linear_prepack_rotated.plain(Tensor codes, Tensor scales, Tensor input_scales, Tensor? bias=None) -> Tensor
+  doc: Packs what `linear_unpack_rotated` gave.
+  meta: |
+    packed = empty_from_codes(codes, "codes", scales, bias)
+    check_float(input_scales, "input_scales")
+    assert input_scales.shape == (codes.size(1),), f"input_scales must have the shape {(codes.size(1),)}, but has {input_scales.shape}"
+    return packed
+  dispatch:
+    CPU: linear_prepack_rotated_plain_cpu
+
 - func: linear_prepack_fp16(Tensor weight, Tensor? bias=None) -> Tensor
   doc: |
     Packs a weight as float16, with a float32 bias, for `linear_dynamic_fp16` and the
     recurrent operators. Values beyond 65504 in magnitude are clamped, with a warning.
-  meta: |
-    assert weight.dtype in (torch.float32, torch.float16), f"weight must be torch.float32 or torch.float16, but is {weight.dtype}"
-    return empty_packed(weight, bias, PACKED_FP16)
+  meta: return empty_from_floats(weight, bias, PACKED_FP16)
   dispatch:
     CPU: linear_prepack_fp16_cpu
+
+- func: linear_format(Tensor packed_weight) -> str
+  doc: |
+    "int8", "int8_rotated" or "float16", as the packed weight's header says.
+
+    It cannot be traced.
+  dispatch:
+    CPU: linear_format_cpu
 
 - func: linear_unpack(Tensor packed_weight) -> (Tensor weight, Tensor? bias)
   doc: |
@@ -483,7 +518,7 @@
 
 - func: linear_unpack_plain(Tensor packed_weight) -> (Tensor weight, Tensor scales, Tensor zero_points, Tensor bias)
   doc: |
-    What any packed weight holds, as plain tensors.
+    What a packed weight that is not rotated holds, as plain tensors.
 
     `weight` is int8 or float16. The others have a value for each output channel:
     float32 scales (ones for float16), int8 zero points, and a float32 bias (zeros if
@@ -500,14 +535,29 @@
   dispatch:
     CPU: linear_unpack_plain_cpu
 
+- func: linear_unpack_rotated(Tensor packed_weight) -> (Tensor codes, Tensor scales, Tensor input_scales, Tensor bias)
+  doc: |
+    What `linear_prepack_rotated` packed: the int8 codes of the rotated weight, and in
+    float32 a scale for each output, one for each input, and the bias or zeros.
+  meta: |
+    channels, depth = weight_shape(packed_weight, "packed_weight")
+    assert packed_weight.dtype == PACKED_INT8, "packed_weight must come from linear_prepack_rotated"
+    return (
+        packed_weight.new_empty(channels, depth, dtype=torch.int8),
+        packed_weight.new_empty(channels, dtype=torch.float32),
+        packed_weight.new_empty(depth, dtype=torch.float32),
+        packed_weight.new_empty(channels, dtype=torch.float32),
+    )
+  dispatch:
+    CPU: linear_unpack_rotated_cpu
+
 - func: linear_unpack_rows(Tensor packed_weight, Tensor indices) -> Tensor
   doc: |
-    `weight[indices]` as float32, for a weight from `linear_prepack`.
+    `weight[indices]` as float32, for a packed weight of any format.
 
     With it, an embedding that is tied to a linear layer needs no table of its own.
   meta: |
     _, depth = weight_shape(packed_weight, "packed_weight")
-    assert packed_weight.dtype == PACKED_INT8, "packed_weight must come from linear_prepack"
     check_indices(indices, "indices")
     return packed_weight.new_empty([*indices.shape, depth], dtype=torch.float32)
   dispatch:
@@ -536,10 +586,12 @@
 
 - func: linear_dynamic(Tensor input, Tensor packed_weight, bool reduce_range=True) -> Tensor
   doc: |
-    `input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+    `input @ weight.T + bias` on float32, with a weight from `linear_prepack_rotated`
+    or `linear_prepack`.
 
-    Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and to 8
-    without, which is more accurate and slower. A row that is not finite gives NaN.
+    Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it gets
+    7, which is faster on AVX2, unless the weight was packed with `reduce_range` itself.
+    A row that is not finite gives NaN.
   meta: |
     check_float(input, "input")
     return empty_linear(input, packed_weight, PACKED_INT8)

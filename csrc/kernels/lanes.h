@@ -4,6 +4,7 @@
 //   Floats, Ints, Bits          vectors of float, int32_t and uint32_t, of one size
 //   load_first, store_first     fewer floats than a vector has; the rest load as zero
 //   clamp(x, lowest, highest)   lets NaN through
+//   add_signed(a, b, signs)     a + b * signs, for signs of 1 and -1
 //   widen(bytes)                a vector's count of int8_t
 //   narrow(a, b, c, d)          one vector of bytes, saturated to 0..255
 //

@@ -20,7 +20,8 @@ int64_t rows_to_compute(const at::Tensor& out) {
 void run_static(const char* op, const at::Tensor& input, ExactAffine from,
                 const at::Tensor& packed_weight, ExactAffine to, bool relu,
                 const at::Tensor& out) {
-  const PackedTensor weight = open_packed(packed_weight, op, "packed_weight");
+  const PackedTensor weight =
+      open_packed_as(kernels::kInt8, "linear_prepack", packed_weight, op);
   const at::Tensor codes = input.contiguous();
   const kernels::StaticParameters parameters{from.narrowed(), to.narrowed(),
                                              codes.scalar_type() == at::kChar, relu};

@@ -7,40 +7,57 @@
 
 #include "kernels/gemm/pack.h"
 #include "ops/packed_tensor.h"
+#include "qops/native/linear_format.h"
 #include "qops/native/linear_unpack_fp16.h"
 #include "qops/native/linear_unpack_plain.h"
+#include "qops/native/linear_unpack_rotated.h"
 #include "qops/native/linear_unpack_rows.h"
 #include "qops/ops/linear_unpack_plain.h"
 
 namespace qops::native {
 namespace {
 
-using kernels::WeightType;
-
-PackedTensor open_as(WeightType type, const at::Tensor& packed_weight, const char* op) {
-  PackedTensor packed = open_packed(packed_weight, op, "packed_weight");
-  TORCH_CHECK(packed.type == type, op, ": packed_weight must come from ",
-              type == WeightType::kInt8 ? "linear_prepack" : "linear_prepack_fp16");
-  return packed;
+// What the format lacks is left as it was.
+void unpack_parts(const PackedTensor& packed, const at::Tensor& weight,
+                  const at::Tensor& scales, const at::Tensor& bias) {
+  kernels::unpack(packed, static_cast<std::byte*>(weight.mutable_data_ptr()));
+  std::copy_n(packed.biases, packed.channels, bias.data_ptr<float>());
+  if (packed.scales) {
+    std::copy_n(packed.scales, packed.channels, scales.data_ptr<float>());
+  }
 }
 
 }  // namespace
+
+std::string linear_format_cpu(const at::Tensor& packed_weight) {
+  return open_packed(packed_weight, "qops::linear_format", "packed_weight")
+      .format->name;
+}
 
 void linear_unpack_plain_cpu(const at::Tensor& packed_weight, const at::Tensor& weight,
                              const at::Tensor& scales, const at::Tensor& zero_points,
                              const at::Tensor& bias) {
   const PackedTensor packed =
       open_packed(packed_weight, "qops::linear_unpack_plain", "packed_weight");
-  std::copy_n(packed.biases, packed.channels, bias.data_ptr<float>());
-  if (packed.type == WeightType::kInt8) {
-    kernels::unpack_int8(packed, weight.data_ptr<int8_t>());
-    std::copy_n(packed.scales, packed.channels, scales.data_ptr<float>());
+  TORCH_CHECK(
+      !packed.format->is_rotated,
+      "qops::linear_unpack_plain: packed_weight is rotated; "
+      "linear_unpack_rotated gives its codes, and linear_unpack_rows its values");
+  unpack_parts(packed, weight, scales.fill_(1), bias);
+  zero_points.zero_();
+  if (packed.has_zero_points) {
     std::copy_n(packed.zero_points, packed.channels, zero_points.data_ptr<int8_t>());
-  } else {
-    kernels::unpack_fp16(packed, static_cast<uint16_t*>(weight.mutable_data_ptr()));
-    scales.fill_(1);
-    zero_points.zero_();
   }
+}
+
+void linear_unpack_rotated_cpu(const at::Tensor& packed_weight, const at::Tensor& codes,
+                               const at::Tensor& scales, const at::Tensor& input_scales,
+                               const at::Tensor& bias) {
+  const PackedTensor packed =
+      open_packed_as(kernels::kRotatedInt8, "linear_prepack_rotated", packed_weight,
+                     "qops::linear_unpack_rotated");
+  unpack_parts(packed, codes, scales, bias);
+  std::copy_n(packed.input_scales, packed.depth, input_scales.data_ptr<float>());
 }
 
 void linear_unpack_rows_cpu(const at::Tensor& packed_weight, const at::Tensor& indices,
@@ -53,15 +70,15 @@ void linear_unpack_rows_cpu(const at::Tensor& packed_weight, const at::Tensor& i
     TORCH_CHECK_INDEX(row >= 0 && row < packed.channels,
                       "qops::linear_unpack_rows: index ", row,
                       " is out of range for a weight of ", packed.channels, " rows");
-    kernels::dequantize_channel(packed, row, values);
+    packed.format->read_channel(packed, row, values);
     values += packed.depth;
   }
 }
 
 std::tuple<at::Tensor, std::optional<at::Tensor>> linear_unpack_cpu(
     const at::Tensor& packed_weight) {
-  const PackedTensor packed =
-      open_as(WeightType::kInt8, packed_weight, "qops::linear_unpack");
+  const PackedTensor packed = open_packed_as(kernels::kInt8, "linear_prepack",
+                                             packed_weight, "qops::linear_unpack");
   const auto [codes, scales, zero_points, bias] =
       ops::linear_unpack_plain(packed.bytes);
   const at::Tensor weight =
@@ -75,8 +92,8 @@ std::tuple<at::Tensor, std::optional<at::Tensor>> linear_unpack_cpu(
 
 std::tuple<at::Tensor, std::optional<at::Tensor>> linear_unpack_fp16_cpu(
     const at::Tensor& packed_weight) {
-  const PackedTensor packed =
-      open_as(WeightType::kFp16, packed_weight, "qops::linear_unpack_fp16");
+  const PackedTensor packed = open_packed_as(kernels::kFp16, "linear_prepack_fp16",
+                                             packed_weight, "qops::linear_unpack_fp16");
   const auto [halves, ones, zeros, bias] = ops::linear_unpack_plain(packed.bytes);
   return {halves.to(at::kFloat), packed.has_bias ? std::optional(bias) : std::nullopt};
 }

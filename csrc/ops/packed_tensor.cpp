@@ -14,15 +14,21 @@ PackedTensor open_packed(const at::Tensor& packed, const char* op,
       reinterpret_cast<uintptr_t>(packed.const_data_ptr()) % alignof(float) == 0;
   const at::Tensor bytes =
       is_aligned ? packed.contiguous() : packed.clone(at::MemoryFormat::Contiguous);
-  const auto type =
-      dtype == at::kByte ? kernels::WeightType::kInt8 : kernels::WeightType::kFp16;
   try {
     return {kernels::open_packed(static_cast<const std::byte*>(bytes.const_data_ptr()),
-                                 type, bytes.size(0), bytes.size(1) * bytes.itemsize()),
+                                 bytes.size(0), bytes.size(1), bytes.itemsize()),
             bytes};
   } catch (const std::invalid_argument& problem) {
     TORCH_CHECK(false, op, ": ", name, " ", problem.what());
   }
+}
+
+PackedTensor open_packed_as(const kernels::WeightFormat& format, const char* packer,
+                            const at::Tensor& packed_weight, const char* op) {
+  PackedTensor packed = open_packed(packed_weight, op, "packed_weight");
+  TORCH_CHECK(packed.format == &format, op, ": the format is ", packed.format->name,
+              ", but packed_weight must come from ", packer);
+  return packed;
 }
 
 }  // namespace qops

@@ -19,4 +19,8 @@ struct PackedTensor : kernels::PackedWeight {
 PackedTensor open_packed(const at::Tensor& packed, const char* op,
                          std::string_view name);
 
+// The same for an operator that takes only the format that `packer` makes.
+PackedTensor open_packed_as(const kernels::WeightFormat& format, const char* packer,
+                            const at::Tensor& packed_weight, const char* op);
+
 }  // namespace qops

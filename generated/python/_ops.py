@@ -33,12 +33,15 @@ __all__ = [
     "linear",
     "linear_dynamic",
     "linear_dynamic_fp16",
+    "linear_format",
     "linear_prepack",
     "linear_prepack_fp16",
+    "linear_prepack_rotated",
     "linear_relu",
     "linear_unpack",
     "linear_unpack_fp16",
     "linear_unpack_plain",
+    "linear_unpack_rotated",
     "linear_unpack_rows",
     "max_pool1d",
     "max_pool1d_with_indices",
@@ -159,8 +162,14 @@ _linear_dynamic_fp16_overloads = _Overloads(
     "default",
     "out",
 )
+_linear_format_overloads = _Overloads("qops::linear_format", "default")
 _linear_prepack_overloads = _Overloads("qops::linear_prepack", "default", "plain")
 _linear_prepack_fp16_overloads = _Overloads("qops::linear_prepack_fp16", "default")
+_linear_prepack_rotated_overloads = _Overloads(
+    "qops::linear_prepack_rotated",
+    "default",
+    "plain",
+)
 _linear_relu_overloads = _Overloads(
     "qops::linear_relu",
     "default",
@@ -171,6 +180,7 @@ _linear_relu_overloads = _Overloads(
 _linear_unpack_overloads = _Overloads("qops::linear_unpack", "default")
 _linear_unpack_fp16_overloads = _Overloads("qops::linear_unpack_fp16", "default")
 _linear_unpack_plain_overloads = _Overloads("qops::linear_unpack_plain", "default")
+_linear_unpack_rotated_overloads = _Overloads("qops::linear_unpack_rotated", "default")
 _linear_unpack_rows_overloads = _Overloads("qops::linear_unpack_rows", "default")
 _max_pool1d_overloads = _Overloads("qops::max_pool1d", "default", "out")
 _max_pool1d_with_indices_overloads = _Overloads(
@@ -607,11 +617,12 @@ def linear_dynamic(*args, **kwargs):
     """linear_dynamic(input, packed_weight, reduce_range=True)
     linear_dynamic(input, packed_weight, reduce_range=True, *, out)
 
-    `input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+    `input @ weight.T + bias` on float32, with a weight from
+    `linear_prepack_rotated` or `linear_prepack`.
 
-    Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and
-    to 8 without, which is more accurate and slower. A row that is not finite
-    gives NaN.
+    Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it
+    gets 7, which is faster on AVX2, unless the weight was packed with
+    `reduce_range` itself. A row that is not finite gives NaN.
     """
     if not _is_dynamo_compiling():
         result = _C._op_linear_dynamic(args, kwargs)
@@ -634,13 +645,27 @@ def linear_dynamic_fp16(*args, **kwargs):
     return _linear_dynamic_fp16_overloads.call(args, kwargs)
 
 
+def linear_format(*args, **kwargs):
+    """linear_format(packed_weight)
+
+    "int8", "int8_rotated" or "float16", as the packed weight's header says.
+
+    It cannot be traced.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_linear_format(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_format_overloads.call(args, kwargs)
+
+
 def linear_prepack(*args, **kwargs):
     """linear_prepack(weight, bias=None)
 
     Packs a weight of shape `(out_features, in_features)` and a float32 bias for
     the int8 linear and recurrent operators.
 
-    A float32 weight is quantized symmetrically, with a scale for each output
+    A float weight is quantized symmetrically, with a scale for each output
     channel. A qint8 weight keeps its codes, and may be per tensor or per channel
     on axis 0.
 
@@ -670,6 +695,26 @@ def linear_prepack_fp16(*args, **kwargs):
         if result is not NotImplemented:
             return result
     return _linear_prepack_fp16_overloads.call(args, kwargs)
+
+
+def linear_prepack_rotated(*args, **kwargs):
+    """linear_prepack_rotated(weight, bias=None, *, reduce_range=True)
+
+    Packs a float weight as int8, rotated, for `linear_dynamic` and the recurrent
+    operators. They rotate their input to match, which makes outliers harmless.
+
+    With `reduce_range` the codes span a little less, so that 8-bit activations
+    run at full speed on every processor.
+
+    linear_prepack_rotated(codes, scales, input_scales, bias=None)
+
+    Packs what `linear_unpack_rotated` gave.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_linear_prepack_rotated(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_prepack_rotated_overloads.call(args, kwargs)
 
 
 def linear_relu(*args, **kwargs):
@@ -720,7 +765,7 @@ def linear_unpack_fp16(*args, **kwargs):
 def linear_unpack_plain(*args, **kwargs):
     """linear_unpack_plain(packed_weight)
 
-    What any packed weight holds, as plain tensors.
+    What a packed weight that is not rotated holds, as plain tensors.
 
     `weight` is int8 or float16. The others have a value for each output channel:
     float32 scales (ones for float16), int8 zero points, and a float32 bias (zeros
@@ -733,10 +778,24 @@ def linear_unpack_plain(*args, **kwargs):
     return _linear_unpack_plain_overloads.call(args, kwargs)
 
 
+def linear_unpack_rotated(*args, **kwargs):
+    """linear_unpack_rotated(packed_weight)
+
+    What `linear_prepack_rotated` packed: the int8 codes of the rotated weight,
+    and in float32 a scale for each output, one for each input, and the bias or
+    zeros.
+    """
+    if not _is_dynamo_compiling():
+        result = _C._op_linear_unpack_rotated(args, kwargs)
+        if result is not NotImplemented:
+            return result
+    return _linear_unpack_rotated_overloads.call(args, kwargs)
+
+
 def linear_unpack_rows(*args, **kwargs):
     """linear_unpack_rows(packed_weight, indices)
 
-    `weight[indices]` as float32, for a weight from `linear_prepack`.
+    `weight[indices]` as float32, for a packed weight of any format.
 
     With it, an embedding that is tied to a linear layer needs no table of its
     own.

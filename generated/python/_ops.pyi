@@ -37,12 +37,15 @@ __all__ = [
     "linear",
     "linear_dynamic",
     "linear_dynamic_fp16",
+    "linear_format",
     "linear_prepack",
     "linear_prepack_fp16",
+    "linear_prepack_rotated",
     "linear_relu",
     "linear_unpack",
     "linear_unpack_fp16",
     "linear_unpack_plain",
+    "linear_unpack_rotated",
     "linear_unpack_rows",
     "max_pool1d",
     "max_pool1d_with_indices",
@@ -695,11 +698,12 @@ def linear_dynamic(
     *,
     out: None = None,
 ) -> Tensor:
-    """`input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+    """`input @ weight.T + bias` on float32, with a weight from
+    `linear_prepack_rotated` or `linear_prepack`.
 
-    Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and
-    to 8 without, which is more accurate and slower. A row that is not finite
-    gives NaN.
+    Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it
+    gets 7, which is faster on AVX2, unless the weight was packed with
+    `reduce_range` itself. A row that is not finite gives NaN.
     """
 
 @overload
@@ -710,11 +714,12 @@ def linear_dynamic(
     *,
     out: Tensor,
 ) -> Tensor:
-    """`input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+    """`input @ weight.T + bias` on float32, with a weight from
+    `linear_prepack_rotated` or `linear_prepack`.
 
-    Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and
-    to 8 without, which is more accurate and slower. A row that is not finite
-    gives NaN.
+    Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it
+    gets 7, which is faster on AVX2, unless the weight was packed with
+    `reduce_range` itself. A row that is not finite gives NaN.
     """
 
 @overload
@@ -734,12 +739,18 @@ def linear_dynamic_fp16(input: Tensor, packed_weight: Tensor, *, out: Tensor) ->
     `linear_prepack_fp16`.
     """
 
+def linear_format(packed_weight: Tensor) -> str:
+    """ "int8", "int8_rotated" or "float16", as the packed weight's header says.
+
+    It cannot be traced.
+    """
+
 @overload
 def linear_prepack(weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Packs a weight of shape `(out_features, in_features)` and a float32 bias for
     the int8 linear and recurrent operators.
 
-    A float32 weight is quantized symmetrically, with a scale for each output
+    A float weight is quantized symmetrically, with a scale for each output
     channel. A qint8 weight keeps its codes, and may be per tensor or per channel
     on axis 0.
     """
@@ -762,6 +773,29 @@ def linear_prepack_fp16(weight: Tensor, bias: Tensor | None = None) -> Tensor:
     the recurrent operators. Values beyond 65504 in magnitude are clamped, with a
     warning.
     """
+
+@overload
+def linear_prepack_rotated(
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    reduce_range: bool = True,
+) -> Tensor:
+    """Packs a float weight as int8, rotated, for `linear_dynamic` and the recurrent
+    operators. They rotate their input to match, which makes outliers harmless.
+
+    With `reduce_range` the codes span a little less, so that 8-bit activations
+    run at full speed on every processor.
+    """
+
+@overload
+def linear_prepack_rotated(
+    codes: Tensor,
+    scales: Tensor,
+    input_scales: Tensor,
+    bias: Tensor | None = None,
+) -> Tensor:
+    """Packs what `linear_unpack_rotated` gave."""
 
 @overload
 def linear_relu(
@@ -824,15 +858,23 @@ def linear_unpack_fp16(packed_weight: Tensor) -> tuple[Tensor, Tensor | None]:
     """
 
 def linear_unpack_plain(packed_weight: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """What any packed weight holds, as plain tensors.
+    """What a packed weight that is not rotated holds, as plain tensors.
 
     `weight` is int8 or float16. The others have a value for each output channel:
     float32 scales (ones for float16), int8 zero points, and a float32 bias (zeros
     if none was packed).
     """
 
+def linear_unpack_rotated(
+    packed_weight: Tensor,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """What `linear_prepack_rotated` packed: the int8 codes of the rotated weight,
+    and in float32 a scale for each output, one for each input, and the bias or
+    zeros.
+    """
+
 def linear_unpack_rows(packed_weight: Tensor, indices: Tensor) -> Tensor:
-    """`weight[indices]` as float32, for a weight from `linear_prepack`.
+    """`weight[indices]` as float32, for a packed weight of any format.
 
     With it, an embedding that is tied to a linear layer needs no table of its
     own.

@@ -14,6 +14,7 @@
 #include "kernels/embedding/embedding.h"
 #include "kernels/gemm/linear.h"
 #include "kernels/gemm/pack.h"
+#include "kernels/gemm/rotation.h"
 #include "kernels/half.h"
 #include "kernels/isa.h"
 #include "kernels/rnn/recurrent.h"
@@ -69,9 +70,9 @@ PackedWeight packed(WeightShape shape, Pack pack) {
   static std::deque<std::vector<std::byte>> memory;
   std::byte* bytes = memory.emplace_back(PackedLayout(shape).total_bytes).data();
   pack(bytes);
-  const int64_t item_bytes = shape.type == WeightType::kInt8 ? 1 : 2;
-  return open_packed(bytes, shape.type, shape.channels + kExtraRows,
-                     shape.depth * item_bytes + kExtraRowBytes);
+  const int64_t item_bytes = shape.format->item_bytes;
+  return open_packed(bytes, shape.channels + kExtraRows,
+                     shape.depth + kExtraRowBytes / item_bytes, item_bytes);
 }
 
 PackedWeight int8_weight(int64_t channels, int64_t depth, int zero_points = 0) {
@@ -79,9 +80,27 @@ PackedWeight int8_weight(int64_t channels, int64_t depth, int zero_points = 0) {
   const auto scales = drawn<float>(channels, 50, 150, 2e-5f);
   const auto zeros = drawn<int8_t>(channels, -zero_points, zero_points);
   const auto biases = drawn<float>(channels, -99, 99, 0.01f);
-  return packed({WeightType::kInt8, channels, depth}, [&](std::byte* bytes) {
-    pack_int8({channels, depth, codes.data(), scales.data(), zeros.data(), true},
-              biases, bytes);
+  return packed({&kInt8, channels, depth}, [&](std::byte* bytes) {
+    pack_int8(
+        {{&kInt8, channels, depth}, codes.data(), scales.data(), zeros.data(), true},
+        biases, bytes);
+  });
+}
+
+PackedWeight rotated_weight(int64_t channels, int64_t depth, bool in_narrow_pairs) {
+  std::vector<int8_t> codes(channels * depth), zeros(channels);
+  const auto inputs = drawn<float>(depth, 20, 100, 0.01f);
+  std::vector<float> scales;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    auto row = drawn<float>(depth, -999, 999, 1e-4f);
+    rotate(row.data(), inputs.data(), depth, row.data());
+    scales.push_back(quantize_channel(row.data(), depth, in_narrow_pairs,
+                                      codes.data() + channel * depth));
+  }
+  const WeightShape shape{&kRotatedInt8, channels, depth};
+  return packed(shape, [&](std::byte* bytes) {
+    pack_int8({shape, codes.data(), scales.data(), zeros.data(), true, inputs.data()},
+              std::nullopt, bytes);
   });
 }
 
@@ -90,7 +109,7 @@ PackedWeight fp16_weight(int64_t channels, int64_t depth) {
   for (uint16_t& half : halves) {
     half = nearest_half(draw(-50, 50));
   }
-  return packed({WeightType::kFp16, channels, depth}, [&](std::byte* bytes) {
+  return packed({&kFp16, channels, depth}, [&](std::byte* bytes) {
     pack_fp16(halves.data(), channels, depth, std::nullopt, bytes);
   });
 }
@@ -106,6 +125,9 @@ void linear(int64_t rows, int64_t channels, int64_t depth) {
   for (const bool is_narrow : {true, false}) {
     dynamic_linear(values.data(), rows, weight, is_narrow, out.data(), {});
     print(label("dynamic", {rows, channels, depth, is_narrow}), out);
+    const PackedWeight rotated = rotated_weight(channels, depth, is_narrow);
+    dynamic_linear(values.data(), rows, rotated, is_narrow, out.data(), {});
+    print(label("rotated", {rows, channels, depth, is_narrow}), out);
 
     const auto input = drawn<uint8_t>(rows * depth, 0, is_narrow ? 127 : 255);
     const bool is_signed = !is_narrow && draw(0, 1), relu = draw(0, 1);
@@ -125,9 +147,9 @@ void extremes(int8_t code, bool reduce_range) {
   const std::vector<int8_t> codes(kDepth, code);
   const float scale = 1, highest = reduce_range ? 127 : 255;
   const int8_t zero_point = 0;
-  const auto weight = packed({WeightType::kInt8, 1, kDepth}, [&](std::byte* bytes) {
-    pack_int8({1, kDepth, codes.data(), &scale, &zero_point, false}, std::nullopt,
-              bytes);
+  const auto weight = packed({&kInt8, 1, kDepth}, [&](std::byte* bytes) {
+    pack_int8({{&kInt8, 1, kDepth}, codes.data(), &scale, &zero_point, false},
+              std::nullopt, bytes);
   });
   float out;
   dynamic_linear(std::vector(kDepth, highest).data(), 1, weight, reduce_range, &out,
@@ -226,6 +248,10 @@ int main() try {
     for (const int64_t channels : {1, 16, 23, 47, 64, 90, 277}) {
       linear(rows, channels, draw(1, 83));
     }
+  }
+  for (int64_t block = 1; block <= kWidestRotation; block *= 2) {
+    linear(2, 3, block);
+    linear(2, 3, 3 * block - 1);
   }
   linear(270, 17, 9);    // more than one block
   linear(8, 150, 1100);  // strips narrowed by the depth

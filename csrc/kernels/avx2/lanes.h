@@ -27,6 +27,9 @@ struct Lanes {
     return _mm256_min_ps(_mm256_set1_ps(highest),
                          _mm256_max_ps(_mm256_set1_ps(lowest), x));
   }
+  static Floats add_signed(Floats a, Floats b, Floats signs) {
+    return _mm256_fmadd_ps(b, signs, a);
+  }
   static Ints widen(const int8_t* bytes) {
     return Ints(_mm256_cvtepi8_epi32(_mm_loadu_si64(bytes)));
   }

@@ -4,8 +4,9 @@
 namespace qops::kernels::avx2 {
 namespace {
 
-// vpmaddubsw adds two products in 16 bits and saturates, but 2 * 127 * 128 fits.
-struct SevenBit : Avx2Tile {
+// vpmaddubsw adds two products in 16 bits and saturates. They fit with 7-bit codes, and
+// with narrow pairs of weights.
+struct ShortPairs : Avx2Tile {
   static constexpr int kTileRows = 4;
 
   static Sums add_product(Sums sums, __m256i inputs, __m256i weights) {
@@ -62,7 +63,8 @@ struct Fp16 : Avx2Tile {
 }  // namespace
 
 constinit const MultiplyTable kMultiply{
-    .seven_bit = {Tiles<SevenBit>::microkernel()},
+    .seven_bit = {Tiles<ShortPairs>::microkernel()},
+    .narrow_pairs = {Tiles<ShortPairs>::microkernel()},
     .eight_bit = {Tiles<EightBit>::microkernel(), EightBit::arrange, /*code_bytes=*/2},
     .fp16 = Tiles<Fp16>::microkernel(),
 };

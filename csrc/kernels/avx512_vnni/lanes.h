@@ -27,6 +27,9 @@ struct Lanes {
     return _mm512_maskz_min_ps(kAll, _mm512_set1_ps(highest),
                                _mm512_maskz_max_ps(kAll, _mm512_set1_ps(lowest), x));
   }
+  static Floats add_signed(Floats a, Floats b, Floats signs) {
+    return _mm512_fmadd_ps(b, signs, a);
+  }
   static Ints widen(const int8_t* bytes) {
     return Ints(_mm512_maskz_cvtepi8_epi32(
         kAll, _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes))));

@@ -52,6 +52,7 @@ struct Fp16 : Tile {
 
 constinit const MultiplyTable kMultiply{
     .seven_bit = {Tiles<Int8>::microkernel()},
+    .narrow_pairs = {Tiles<Int8>::microkernel()},
     .eight_bit = {Tiles<Int8>::microkernel()},
     .fp16 = Tiles<Fp16>::microkernel(),
 };

@@ -13,6 +13,6 @@ struct Int8 : Avx2Tile {
 
 }  // namespace
 
-constinit const Int8Microkernel kInt8{Tiles<Int8>::microkernel()};
+constinit const Int8Microkernel kDotProduct{Tiles<Int8>::microkernel()};
 
 }  // namespace qops::kernels::avx_vnni

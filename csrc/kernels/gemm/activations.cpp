@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "kernels/gemm/rotation.h"
+
 namespace qops::kernels {
 namespace {
 
@@ -21,8 +23,12 @@ Affine quantize_tiny_row(const float* values, int64_t depth, Range range, float 
   return {scale, zero_point};
 }
 
-Affine quantize_row(const StageTable& stages, const float* values, int64_t depth,
-                    int32_t highest_code, uint8_t* codes) {
+}  // namespace
+
+Affine ActivationBlock::quantize_row(const float* values, uint8_t* codes) const {
+  const StageTable& stages = tables_.stages;
+  const int64_t depth = weight_.depth;
+  const int32_t highest_code = is_seven_bit_ ? 127 : 255;
   const Range range = stages.range(values, depth);
   // The width of a range of floats may be too great for a float.
   const double width = static_cast<double>(range.highest) - range.lowest;
@@ -40,32 +46,55 @@ Affine quantize_row(const StageTable& stages, const float* values, int64_t depth
   return {scale, zero_point};
 }
 
-}  // namespace
+Affine ActivationBlock::quantize_rotated(const float* values, uint8_t* codes) const {
+  rotate(values, weight_.input_scales, weight_.depth, rotated_);
+  Affine to = quantize_row(rotated_, codes);
+  if (std::isnan(to.scale)) [[unlikely]] {
+    // Finite values may have overflowed in their sums.
+    std::transform(values, values + weight_.depth, rotated_,
+                   [](float value) { return value / kRotationGain; });
+    rotate(rotated_, weight_.input_scales, weight_.depth, rotated_);
+    to = quantize_row(rotated_, codes);
+    to.scale *= kRotationGain;
+  }
+  return to;
+}
 
 ActivationBlock::ActivationBlock(const PackedWeight& weight, int64_t most_rows,
-                                 bool is_seven_bit)
+                                 bool reduce_range)
     : tables_(active_gemm_tables()),
-      depth_(weight.depth),
-      padded_depth_(weight.padded_depth),
-      needs_sums_(weight.has_zero_points),
-      is_seven_bit_(is_seven_bit) {
-  const Int8Microkernel& narrow = tables_.multiply.seven_bit;
-  const Int8Microkernel& wide = is_seven_bit ? narrow : tables_.multiply.eight_bit;
+      weight_(weight),
+      is_seven_bit_(reduce_range && !weight.has_narrow_pairs) {
+  // `copy` takes the first wherever the codes allow it.
+  const Int8Microkernel &narrow = kernel_for(true), &wide = kernel_for(is_seven_bit_);
   const int64_t row_bytes =
-      padded_depth_ * std::max(narrow.code_bytes, wide.code_bytes);
+      weight.padded_depth * std::max(narrow.code_bytes, wide.code_bytes);
   capacity_ = std::min(most_rows, block_rows(row_bytes));
   codings_ = std::make_unique_for_overwrite<RowCoding[]>(capacity_);
-  codes_ = std::make_unique_for_overwrite<uint8_t[]>(capacity_ * padded_depth_);
+  codes_ = std::make_unique_for_overwrite<uint8_t[]>(capacity_ * weight.padded_depth);
   if (narrow.arrange || wide.arrange) {
     arranged_ = std::make_unique_for_overwrite<std::byte[]>(capacity_ * row_bytes);
   }
+  if (weight.format->is_rotated) {
+    // Aligned, so that no vector lies across two cache lines.
+    size_t room = weight.depth * sizeof(float) + 64;
+    scratch_ = std::make_unique_for_overwrite<float[]>(room / sizeof(float));
+    void* start = scratch_.get();
+    rotated_ = static_cast<float*>(std::align(64, room - 64, start, room));
+  }
+}
+
+const Int8Microkernel& ActivationBlock::kernel_for(bool is_seven_bit) const {
+  const MultiplyTable& kernels = tables_.multiply;
+  return is_seven_bit               ? kernels.seven_bit
+         : weight_.has_narrow_pairs ? kernels.narrow_pairs
+                                    : kernels.eight_bit;
 }
 
 void ActivationBlock::quantize(const float* values, int64_t count) {
-  const int32_t highest_code = is_seven_bit_ ? 127 : 255;
-  for (int64_t row = 0; row < count; ++row) {
-    const Affine to = quantize_row(tables_.stages, values + row * depth_, depth_,
-                                   highest_code, row_codes(row));
+  for (int64_t row = 0; row < count; ++row, values += weight_.depth) {
+    const Affine to = rotated_ ? quantize_rotated(values, row_codes(row))
+                               : quantize_row(values, row_codes(row));
     codings_[row] = {to.scale, to.zero_point, 0};
   }
   finish(count, is_seven_bit_);
@@ -73,7 +102,7 @@ void ActivationBlock::quantize(const float* values, int64_t count) {
 
 void ActivationBlock::copy(const uint8_t* codes, int64_t count, Affine from,
                            uint8_t flip) {
-  const int64_t depth = depth_;  // a local, which no store of a byte can change
+  const int64_t depth = weight_.depth;  // a local, which no store of a byte can change
   uint8_t bits_seen = 0;
   for (int64_t row = 0; row < count; ++row) {
     uint8_t* copied = row_codes(row);
@@ -88,20 +117,21 @@ void ActivationBlock::copy(const uint8_t* codes, int64_t count, Affine from,
 }
 
 void ActivationBlock::finish(int64_t count, bool is_seven_bit) {
-  kernel_ = is_seven_bit ? &tables_.multiply.seven_bit : &tables_.multiply.eight_bit;
+  const int64_t depth = weight_.depth, padded_depth = weight_.padded_depth;
+  kernel_ = &kernel_for(is_seven_bit);
   const int32_t shift = kernel_->code_shift;
   for (int64_t row = 0; row < count; ++row) {
     uint8_t* codes = row_codes(row);
-    std::fill(codes + depth_, codes + padded_depth_, 0);
+    std::fill(codes + depth, codes + padded_depth, 0);
     codings_[row].zero_point -= shift;
-    if (needs_sums_) {
-      codings_[row].sum = std::accumulate(codes, codes + depth_, 0) - shift * depth_;
+    if (weight_.has_zero_points) {
+      codings_[row].sum = std::accumulate(codes, codes + depth, 0) - shift * depth;
     }
   }
   rows_ = {reinterpret_cast<const std::byte*>(codes_.get()),
-           padded_depth_ * kernel_->code_bytes, count};
+           padded_depth * kernel_->code_bytes, count};
   if (kernel_->arrange) {
-    kernel_->arrange(codes_.get(), count * padded_depth_, arranged_.get());
+    kernel_->arrange(codes_.get(), count * padded_depth, arranged_.get());
     rows_.first = arranged_.get();
   }
 }

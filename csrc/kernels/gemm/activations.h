@@ -14,12 +14,12 @@ namespace qops::kernels {
 class ActivationBlock {
  public:
   // Allocates for blocks of up to `most_rows`; capacity() may be less.
-  ActivationBlock(const PackedWeight& weight, int64_t most_rows, bool is_seven_bit);
+  ActivationBlock(const PackedWeight& weight, int64_t most_rows, bool reduce_range);
 
   int64_t capacity() const { return capacity_; }
 
-  // Gives each row its own scale and zero point. A row that is not finite gets a
-  // scale of NaN.
+  // Rotates each row if the weight is rotated, and gives it its own scale and zero
+  // point. A row that is not finite gets a scale of NaN.
   void quantize(const float* values, int64_t count);
 
   // Takes codes as they are, after an exclusive or with `flip`.
@@ -27,21 +27,30 @@ class ActivationBlock {
 
   const Int8Microkernel& kernel() const { return *kernel_; }
   const RowBlock& rows() const { return rows_; }
-  const RowCoding* codings() const { return codings_.get(); }
+
+  // What an output stage takes, for the sums of a tile of these rows.
+  Strip strip(const int32_t* sums, Span tile, Span channels) const {
+    return {sums,           codings_.get() + tile.first,
+            tile.count,     weight_,
+            channels.first, channels.count};
+  }
 
  private:
-  uint8_t* row_codes(int64_t row) { return codes_.get() + row * padded_depth_; }
+  uint8_t* row_codes(int64_t row) { return codes_.get() + row * weight_.padded_depth; }
+  const Int8Microkernel& kernel_for(bool is_seven_bit) const;
+  Affine quantize_row(const float* values, uint8_t* codes) const;
+  Affine quantize_rotated(const float* values, uint8_t* codes) const;
   void finish(int64_t count, bool is_seven_bit);
 
   const GemmTables& tables_;
-  int64_t depth_;
-  int64_t padded_depth_;
-  bool needs_sums_;
+  const PackedWeight& weight_;
   bool is_seven_bit_;
   int64_t capacity_;
   std::unique_ptr<RowCoding[]> codings_;
   std::unique_ptr<uint8_t[]> codes_;
   std::unique_ptr<std::byte[]> arranged_;
+  std::unique_ptr<float[]> scratch_;
+  float* rotated_ = nullptr;  // one row, in `scratch_`
   const Int8Microkernel* kernel_ = nullptr;
   RowBlock rows_{};
 };

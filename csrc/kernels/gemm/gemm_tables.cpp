@@ -8,7 +8,8 @@ namespace {
 MultiplyTable active_microkernels() {
 #if defined(QOPS_X86)
   if (active_isa() == Isa::kAvxVnni) {
-    return {avx_vnni::kInt8, avx_vnni::kInt8, avx2::kMultiply.fp16};
+    const Int8Microkernel& any = avx_vnni::kDotProduct;
+    return {any, any, any, avx2::kMultiply.fp16};
   }
 #elif defined(QOPS_ARM)
   if (active_isa() == Isa::kNeonDot) {

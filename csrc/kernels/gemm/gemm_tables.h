@@ -48,7 +48,8 @@ struct Int8Microkernel : Microkernel<int32_t> {
 };
 
 struct MultiplyTable {
-  Int8Microkernel seven_bit;  // only for activation codes up to 127
+  Int8Microkernel seven_bit;     // only for activation codes up to 127
+  Int8Microkernel narrow_pairs;  // only for a weight that has them
   Int8Microkernel eight_bit;
   Microkernel<float> fp16;  // each sum is taken in order of depth, whatever the tile
 };
@@ -97,6 +98,10 @@ struct Requantization {
 };
 
 struct StageTable {
+  // Of `values * scales * factors`, for a `size` that is a block of rotation.h. `out`
+  // may be `values`.
+  void (*hadamard)(const float* values, const float* scales, const float* factors,
+                   int64_t size, float* out);
   Range (*range)(const float* values, int64_t count);
   void (*quantize)(const float* values, int64_t count, Quantization to, uint8_t* codes);
   // out = exact * weight scale * row scale + bias
@@ -117,7 +122,7 @@ extern const StageTable kStages;
 }  // namespace avx2
 
 namespace avx_vnni {
-extern const Int8Microkernel kInt8;
+extern const Int8Microkernel kDotProduct;
 }
 
 namespace avx512_vnni {

@@ -3,18 +3,18 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <span>
 
 #include "kernels/affine.h"
-#include "kernels/gemm/activations.h"
+#include "kernels/gemm/multiplier.h"
 #include "kernels/gemm/packed_weight.h"
 #include "kernels/threads.h"
 
 namespace qops::kernels {
 
-// From floats to floats, through an int8 or an fp16 weight. `reduce_range` has no
-// effect on an fp16 weight.
+// From floats to floats, through a weight of any format. With `reduce_range`, an int8
+// weight that lacks narrow pairs gets activations of 7 bits.
 void dynamic_linear(const float* input, int64_t rows, const PackedWeight& weight,
                     bool reduce_range, float* out, Threads threads);
 
@@ -30,18 +30,8 @@ class LinearTask {
                   float* out);
 
  private:
-  void run_int8(const float* input, Span rows, std::span<const Span> channels,
-                float* out);
-  void run_fp16(const float* input, Span rows, std::span<const Span> channels,
-                float* out);
-
-  template <class Sum, class Finish>
-  void multiply(const Microkernel<Sum>& kernel, const RowBlock& block,
-                std::span<const Span> channels, Finish finish);
-
   const PackedWeight& weight_;
-  const GemmTables& tables_;
-  std::optional<ActivationBlock> block_;  // for an int8 weight
+  std::unique_ptr<Multiplier> multiplier_;
   Order order_ = Order::kForward;
 };
 
@@ -52,7 +42,7 @@ struct StaticParameters {
   bool relu;
 };
 
-// From codes to codes, through an int8 weight.
+// From codes to codes, through a weight in kInt8.
 void static_linear(const uint8_t* input, int64_t rows, const PackedWeight& weight,
                    const StaticParameters& parameters, uint8_t* out, Threads threads);
 

@@ -13,53 +13,68 @@
 namespace qops::kernels {
 namespace {
 
-// Calls `copy(position in the rows, position in the panels, count)`, in weights, for
-// every group.
-template <int64_t kGroup, class Copy>
-void for_each_group(WeightShape shape, Copy copy) {
-  const int64_t panel_size = PackedLayout(shape).padded_depth * kPanelWidth;
+// Calls `copy(position in the rows, position in the panels, count)`, in bytes, for
+// every group. A group's size is a constant, so that copying it is one instruction.
+template <int64_t kGroupBytes, class Copy>
+void for_each_group_of(WeightShape shape, Copy copy) {
+  const int64_t panel_bytes = PackedLayout(shape).panel_bytes;
+  const int64_t row_bytes = shape.depth * shape.format->item_bytes;
   for (int64_t channel = 0; channel < shape.channels; ++channel) {
-    const int64_t row = channel * shape.depth;
+    const int64_t row = channel * row_bytes;
     const int64_t lane =
-        channel / kPanelWidth * panel_size + channel % kPanelWidth * kGroup;
-    int64_t k = 0;
-    for (; k + kGroup <= shape.depth; k += kGroup) {
-      copy(row + k, lane + k * kPanelWidth, kGroup);
+        channel / kPanelWidth * panel_bytes + channel % kPanelWidth * kGroupBytes;
+    int64_t done = 0;
+    for (; done + kGroupBytes <= row_bytes; done += kGroupBytes) {
+      copy(row + done, lane + done * kPanelWidth, kGroupBytes);
     }
-    if (k < shape.depth) {
-      copy(row + k, lane + k * kPanelWidth, shape.depth - k);
+    if (done < row_bytes) {
+      copy(row + done, lane + done * kPanelWidth, row_bytes - done);
     }
   }
 }
 
-template <int64_t kGroup, class Item>
-void pack(WeightShape shape, WeightTraits traits, const Item* rows, Biases biases,
+template <class Copy>
+void for_each_group(WeightShape shape, Copy copy) {
+  shape.format->depth_group* shape.format->item_bytes == 4
+      ? for_each_group_of<4>(shape, copy)
+      : for_each_group_of<2>(shape, copy);
+}
+
+void pack(WeightShape shape, WeightTraits traits, const void* rows, Biases biases,
           std::byte* packed) {
   const PackedLayout layout(shape);
   std::memset(packed, 0, layout.total_bytes);
   write_header(shape, traits, packed);
   std::byte* panels = packed + layout.panels;
-  for_each_group<kGroup>(shape, [&](int64_t from, int64_t to, int64_t count) {
-    std::memcpy(panels + to * sizeof(Item), rows + from, count * sizeof(Item));
+  for_each_group(shape, [=](int64_t from, int64_t to, int64_t count) {
+    std::memcpy(panels + to, static_cast<const std::byte*>(rows) + from, count);
   });
   if (biases) {
     std::ranges::copy(*biases, reinterpret_cast<float*>(packed + layout.biases));
   }
 }
 
-template <int64_t kGroup, class Item>
-void unpack(const PackedWeight& weight, Item* rows) {
-  for_each_group<kGroup>(weight, [&](int64_t to, int64_t from, int64_t count) {
-    std::memcpy(rows + to, weight.panels + from * sizeof(Item), count * sizeof(Item));
-  });
+// The greatest magnitude of the sum of a pair.
+template <class Sum, class Value>
+Sum widest_pair(const Value* row, int64_t depth) {
+  Sum widest = 0;
+  for (int64_t k = 1; k < depth; k += 2) {
+    widest = std::max<Sum>(widest, std::abs(static_cast<Sum>(row[k - 1]) + row[k]));
+  }
+  return widest;
 }
 
 }  // namespace
 
-float quantize_channel(const float* values, int64_t depth, int8_t* codes) {
+float quantize_channel(const float* values, int64_t depth, bool in_narrow_pairs,
+                       int8_t* codes) {
   const StageTable& stages = active_gemm_tables().stages;
   const Range range = stages.range(values, depth);
-  const float largest = std::max(range.highest, -range.lowest);
+  // Rounding widens a pair by at most 1.
+  static_assert(127 + 1 <= kWidestNarrowPair);
+  const float largest =
+      std::max({range.highest, -range.lowest,
+                in_narrow_pairs ? widest_pair<float>(values, depth) : 0});
   if (!std::isfinite(largest)) {
     return std::numeric_limits<float>::quiet_NaN();
   }
@@ -73,7 +88,8 @@ float quantize_channel(const float* values, int64_t depth, int8_t* codes) {
 }
 
 void pack_int8(const Int8Weight& weight, Biases biases, std::byte* packed) {
-  const auto [channels, depth, codes, scales, zero_points, is_per_channel] = weight;
+  const auto [shape, codes, scales, zero_points, is_per_channel, input_scales] = weight;
+  const auto [format, channels, depth] = shape;
   const bool has_zero_points = std::any_of(zero_points, zero_points + channels,
                                            [](int8_t point) { return point != 0; });
   if (const int64_t limit = max_int8_depth(has_zero_points); depth > limit) {
@@ -81,14 +97,22 @@ void pack_int8(const Int8Weight& weight, Biases biases, std::byte* packed) {
                                 " input features, but a sum of more than " +
                                 std::to_string(limit) + " could overflow int32");
   }
-  const WeightShape shape{WeightType::kInt8, channels, depth};
-  const WeightTraits traits{biases.has_value(), is_per_channel, has_zero_points};
-  pack<kDepthGroup>(shape, traits, codes, biases, packed);
+  WeightTraits traits{biases.has_value(), is_per_channel, has_zero_points,
+                      format->is_rotated};
+  for (int64_t channel = 0; channel < channels && traits.has_narrow_pairs; ++channel) {
+    traits.has_narrow_pairs =
+        widest_pair<int>(codes + channel * depth, depth) <= kWidestNarrowPair;
+  }
+  pack(shape, traits, codes, biases, packed);
 
   const PackedLayout layout(shape);
   std::copy_n(scales, channels, reinterpret_cast<float*>(packed + layout.scales));
   std::copy_n(zero_points, channels,
               reinterpret_cast<int8_t*>(packed + layout.zero_points));
+  if (format->is_rotated) {
+    std::copy_n(input_scales, depth,
+                reinterpret_cast<float*>(packed + layout.input_scales));
+  }
   auto* sums = reinterpret_cast<int32_t*>(packed + layout.sums);
   for (int64_t channel = 0; channel < channels; ++channel) {
     const int8_t* row = codes + channel * depth;
@@ -98,28 +122,15 @@ void pack_int8(const Int8Weight& weight, Biases biases, std::byte* packed) {
 
 void pack_fp16(const uint16_t* halves, int64_t channels, int64_t depth, Biases biases,
                std::byte* packed) {
-  pack<1>({WeightType::kFp16, channels, depth}, {biases.has_value(), false, false},
-          halves, biases, packed);
+  pack({&kFp16, channels, depth}, {biases.has_value(), false, false, false}, halves,
+       biases, packed);
 }
 
-void unpack_int8(const PackedWeight& weight, int8_t* codes) {
-  unpack<kDepthGroup>(weight, codes);
-}
-
-void dequantize_channel(const PackedWeight& weight, int64_t channel, float* values) {
-  const int8_t* lane = reinterpret_cast<const int8_t*>(weight.panels) +
-                       channel / kPanelWidth * weight.panel_bytes +
-                       channel % kPanelWidth * kDepthGroup;
-  const float scale = weight.scales[channel];
-  const int zero_point = weight.zero_points[channel];
-  for (int64_t k = 0; k < weight.depth; ++k) {
-    const int64_t within = k % kDepthGroup;
-    values[k] = (lane[(k - within) * kPanelWidth + within] - zero_point) * scale;
-  }
-}
-
-void unpack_fp16(const PackedWeight& weight, uint16_t* halves) {
-  unpack<1>(weight, halves);
+void unpack(const PackedWeight& weight, std::byte* rows) {
+  const std::byte* panels = weight.panels;
+  for_each_group(weight, [=](int64_t to, int64_t from, int64_t count) {
+    std::memcpy(rows + to, panels + from, count);
+  });
 }
 
 }  // namespace qops::kernels

@@ -13,12 +13,12 @@ namespace {
 
 constexpr std::array<char, 4> kMagic{'Q', 'O', 'P', 'W'};
 
-enum Flag : uint8_t { kBias = 1, kPerChannel = 2, kZeroPoints = 4 };
+enum Flag : uint8_t { kBias = 1, kPerChannel = 2, kZeroPoints = 4, kNarrowPairs = 8 };
 
 struct Header {
   std::array<char, 4> magic;
   uint16_t version;
-  WeightType type;
+  uint8_t format;
   uint8_t flags;
   int64_t channels;
   int64_t depth;
@@ -27,16 +27,15 @@ struct Header {
 
 static_assert(sizeof(Header) == 64 && std::endian::native == std::endian::little);
 
-int64_t bytes_per_weight(WeightType type) { return type == WeightType::kInt8 ? 1 : 2; }
-
-std::string describe(WeightShape shape) {
-  return std::to_string(shape.channels) + " x " + std::to_string(shape.depth) +
-         (shape.type == WeightType::kInt8 ? " int8" : " fp16");
+std::string describe(int64_t channels, int64_t depth, int64_t item_bytes) {
+  return std::to_string(channels) + " x " + std::to_string(depth) + " weight of " +
+         std::to_string(8 * item_bytes) + " bits";
 }
 
-Header read_header(const std::byte* packed, WeightShape shape) {
+Header read_header(const std::byte* packed, int64_t channels, int64_t depth,
+                   int64_t item_bytes) {
   Header header{};
-  if (shape.channels >= 0 && shape.depth >= 0) {
+  if (channels >= 0 && depth >= 0) {
     std::memcpy(&header, packed, sizeof(header));
   }
   if (header.magic != kMagic) {
@@ -47,15 +46,21 @@ Header read_header(const std::byte* packed, WeightShape shape) {
         "is packed in format version " + std::to_string(header.version) +
         ", but this release reads version " + std::to_string(kPackedVersion));
   }
-  const WeightShape stated{header.type, header.channels, header.depth};
-  if (stated != shape) {
-    throw std::invalid_argument("was cut short or reshaped: its header describes a " +
-                                describe(stated) + " weight, but its shape a " +
-                                describe(shape) + " one");
+  const WeightFormat* format = format_with_id(header.format);
+  if (!format) {
+    throw std::invalid_argument("has a damaged header, or a later release's format");
   }
-  if (header.flags & ~(kBias | kPerChannel | kZeroPoints) ||
-      (shape.type == WeightType::kInt8 &&
-       shape.depth > max_int8_depth(header.flags & kZeroPoints))) {
+  if (header.channels != channels || header.depth != depth ||
+      format->item_bytes != item_bytes) {
+    throw std::invalid_argument(
+        "was cut short or reshaped: its header describes a " +
+        describe(header.channels, header.depth, format->item_bytes) +
+        ", but its shape a " + describe(channels, depth, item_bytes));
+  }
+  const int known =
+      kBias | kPerChannel | (format->is_rotated ? kNarrowPairs : kZeroPoints);
+  if (header.flags & ~known ||
+      (format->has_scales && depth > max_int8_depth(header.flags & kZeroPoints))) {
     throw std::invalid_argument("has a damaged header");
   }
   return header;
@@ -64,33 +69,35 @@ Header read_header(const std::byte* packed, WeightShape shape) {
 }  // namespace
 
 PackedLayout::PackedLayout(WeightShape shape) {
-  const int64_t item_bytes = bytes_per_weight(shape.type);
+  const int64_t item_bytes = shape.format->item_bytes;
   const int64_t channels = round_up(shape.channels, kPanelWidth);
-  padded_depth =
-      round_up(shape.depth, shape.type == WeightType::kInt8 ? kDepthGroup : 1);
+  padded_depth = round_up(shape.depth, shape.format->depth_group);
   panel_bytes = kPanelWidth * padded_depth * item_bytes;
   panels = sizeof(Header);
   biases = panels + channels / kPanelWidth * panel_bytes;
   scales = biases + channels * sizeof(float);
   sums = scales + channels * sizeof(float);
   zero_points = sums + channels * sizeof(int32_t);
+  input_scales = zero_points + channels;
   total_bytes =
       (shape.channels + kExtraRows) * (shape.depth * item_bytes + kExtraRowBytes);
 }
 
 void write_header(WeightShape shape, WeightTraits traits, std::byte* packed) {
   const uint8_t flags = traits.has_bias * kBias | traits.is_per_channel * kPerChannel |
-                        traits.has_zero_points * kZeroPoints;
-  const Header header{kMagic,         kPackedVersion, shape.type, flags,
-                      shape.channels, shape.depth,    {}};
+                        traits.has_zero_points * kZeroPoints |
+                        traits.has_narrow_pairs * kNarrowPairs;
+  const Header header{
+      kMagic, kPackedVersion, shape.format->id, flags, shape.channels, shape.depth, {}};
   std::memcpy(packed, &header, sizeof(header));
 }
 
-PackedWeight open_packed(const std::byte* packed, WeightType type, int64_t rows,
-                         int64_t row_bytes) {
-  const WeightShape shape{type, rows - kExtraRows,
-                          (row_bytes - kExtraRowBytes) / bytes_per_weight(type)};
-  const uint8_t flags = read_header(packed, shape).flags;
+PackedWeight open_packed(const std::byte* packed, int64_t rows, int64_t columns,
+                         int64_t item_bytes) {
+  const Header header = read_header(packed, rows - kExtraRows,
+                                    columns - kExtraRowBytes / item_bytes, item_bytes);
+  const WeightShape shape{format_with_id(header.format), header.channels, header.depth};
+  const uint8_t flags = header.flags;
   const PackedLayout layout(shape);
 
   PackedWeight weight{};
@@ -98,14 +105,18 @@ PackedWeight open_packed(const std::byte* packed, WeightType type, int64_t rows,
   weight.has_bias = flags & kBias;
   weight.is_per_channel = flags & kPerChannel;
   weight.has_zero_points = flags & kZeroPoints;
+  weight.has_narrow_pairs = flags & kNarrowPairs;
   weight.padded_depth = layout.padded_depth;
   weight.panel_bytes = layout.panel_bytes;
   weight.panels = packed + layout.panels;
   weight.biases = reinterpret_cast<const float*>(packed + layout.biases);
-  if (type == WeightType::kInt8) {
+  if (shape.format->has_scales) {
     weight.scales = reinterpret_cast<const float*>(packed + layout.scales);
     weight.sums = reinterpret_cast<const int32_t*>(packed + layout.sums);
     weight.zero_points = reinterpret_cast<const int8_t*>(packed + layout.zero_points);
+  }
+  if (shape.format->is_rotated) {
+    weight.input_scales = reinterpret_cast<const float*>(packed + layout.input_scales);
   }
   return weight;
 }

@@ -1,12 +1,14 @@
 // The packed form of a weight of N output channels by K inputs. It is the same for
-// every instruction set, and saved programs hold it: any change needs a new version.
+// every instruction set, and saved programs hold it: any change to a format needs a
+// new version.
 //
 //   header       64 bytes
 //   panels       N16 / 16 panels of 16 channels      N16: N rounded up to 16
 //   biases       float32[N16]
-//   scales       float32[N16]                        int8 only
-//   sums         int32[N16], of code - zero point    int8 only
-//   zero points  int8[N16]                           int8 only
+//   scales       float32[N16]                        if the format has scales
+//   sums         int32[N16], of code - zero point    if the format has scales
+//   zero points  int8[N16]                           if the format has scales
+//   input scales float32[K]                          if it is rotated
 //   zeros        to the end
 //
 // An int8 panel holds K, rounded up to 4, in groups of 4: what a dot-product
@@ -26,28 +28,32 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/gemm/formats.h"
+
 namespace qops::kernels {
 
 constexpr uint16_t kPackedVersion = 1;
 constexpr int64_t kPanelWidth = 16;
 constexpr int64_t kDepthGroup = 4;
-constexpr int64_t kExtraRows = 19;      // 15 to fill a panel, 4 for the header
+constexpr int64_t kExtraRows = 19;  // 15 to fill a panel, 4 for header and input scales
 constexpr int64_t kExtraRowBytes = 16;  // 3 to fill a group, 13 of parameters
 
-enum class WeightType : uint8_t { kInt8 = 1, kFp16 = 2 };
+// Times any 8-bit activations, such a pair stays within int16, where AVX2 is fastest.
+constexpr int kWidestNarrowPair = INT16_MAX / 255;
 
 struct WeightShape {
-  WeightType type;
+  const WeightFormat* format;
   int64_t channels;  // N
   int64_t depth;     // K
-
-  bool operator==(const WeightShape&) const = default;
 };
 
 struct WeightTraits {
   bool has_bias;
   bool is_per_channel;
   bool has_zero_points;  // whether any is not zero
+  // Whether the codes 2i and 2i + 1 of a channel always add up to at most
+  // kWidestNarrowPair in magnitude. Only a rotated weight records it.
+  bool has_narrow_pairs;
 };
 
 // Where each part starts, in bytes.
@@ -61,10 +67,11 @@ struct PackedLayout {
   int64_t scales;
   int64_t sums;
   int64_t zero_points;
+  int64_t input_scales;
   int64_t total_bytes;
 };
 
-// A checked view of packed bytes. The parts that its type lacks are null.
+// A checked view of packed bytes. The parts that its format lacks are null.
 struct PackedWeight : WeightShape, WeightTraits {
   int64_t padded_depth;
   int64_t panel_bytes;
@@ -73,6 +80,13 @@ struct PackedWeight : WeightShape, WeightTraits {
   const float* scales;
   const int32_t* sums;
   const int8_t* zero_points;
+  const float* input_scales;
+
+  // The channel's first group.
+  const std::byte* lane_of(int64_t channel) const {
+    return panels + channel / kPanelWidth * panel_bytes +
+           channel % kPanelWidth * format->depth_group * format->item_bytes;
+  }
 };
 
 // The greatest depth at which no sum of products can leave int32.
@@ -82,10 +96,10 @@ constexpr int64_t max_int8_depth(bool has_zero_points) {
 
 void write_header(WeightShape shape, WeightTraits traits, std::byte* packed);
 
-// `packed` is a matrix of `rows` by `row_bytes`, aligned to 4 bytes. Throws
+// `packed` is a matrix of `rows` by `columns` items, aligned to 4 bytes. Throws
 // std::invalid_argument, with words that follow the argument's name, unless it is a
-// whole packed weight of this type and version.
-PackedWeight open_packed(const std::byte* packed, WeightType type, int64_t rows,
-                         int64_t row_bytes);
+// whole packed weight of this version.
+PackedWeight open_packed(const std::byte* packed, int64_t rows, int64_t columns,
+                         int64_t item_bytes);
 
 }  // namespace qops::kernels

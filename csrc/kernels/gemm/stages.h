@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "kernels/gemm/gemm_tables.h"
+#include "kernels/gemm/hadamard.h"
 #include "kernels/lanes.h"
 
 namespace qops::kernels {
@@ -16,7 +17,7 @@ template <class Lanes>
 class Stages {
  public:
   static constexpr StageTable table() {
-    return {range, quantize, dequantize, requantize};
+    return {Hadamard<Lanes>::transform, range, quantize, dequantize, requantize};
   }
 
  private:

@@ -48,12 +48,15 @@ struct Fp16 : Tile {
   }
 };
 
+constexpr Int8Microkernel kShifted{Tiles<Int8>::microkernel(), Int8::make_signed,
+                                   /*code_bytes=*/1, /*code_shift=*/128};
+
 }  // namespace
 
 constinit const MultiplyTable kMultiply{
     .seven_bit = {Tiles<Int8>::microkernel()},
-    .eight_bit = {Tiles<Int8>::microkernel(), Int8::make_signed, /*code_bytes=*/1,
-                  /*code_shift=*/128},
+    .narrow_pairs = kShifted,
+    .eight_bit = kShifted,
     .fp16 = Tiles<Fp16>::microkernel(),
 };
 

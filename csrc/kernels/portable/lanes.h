@@ -25,6 +25,7 @@ struct Lanes {
   static Floats clamp(Floats x, float lowest, float highest) {
     return x > highest ? Floats{} + highest : x < lowest ? Floats{} + lowest : x;
   }
+  static Floats add_signed(Floats a, Floats b, Floats signs) { return a + b * signs; }
   static Ints widen(const int8_t* bytes) {
     return Ints{bytes[0], bytes[1], bytes[2], bytes[3]};
   }

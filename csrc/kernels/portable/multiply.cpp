@@ -10,9 +10,9 @@ namespace {
 constexpr int kTileRows = 3;
 
 // The compiler lowers these vectors to whatever the baseline of the target has.
-// Products are taken in 16 bits, where any one fits, and with 7-bit codes the sum of
-// two.
-template <bool kIsSevenBit>
+// Products are taken in 16 bits, where any one fits, and with 7-bit codes or narrow
+// pairs of weights the sum of two.
+template <bool kPairsFit>
 struct Int8 : TileDefaults {
   using Sum = int32_t;
   using Sums = int32_t __attribute__((vector_size(16)));
@@ -43,7 +43,7 @@ struct Int8 : TileDefaults {
   static Sums add_product(Sums sums, Codes inputs, Codes weights) {
     const Shorts even = inputs.even * weights.even, odd = inputs.odd * weights.odd;
     return sums +
-           (kIsSevenBit ? add_pairs(even + odd) : add_pairs(even) + add_pairs(odd));
+           (kPairsFit ? add_pairs(even + odd) : add_pairs(even) + add_pairs(odd));
   }
 };
 
@@ -74,6 +74,7 @@ void multiply_fp16(const Product<float>& product) {
 
 constinit const MultiplyTable kMultiply{
     .seven_bit = {Tiles<Int8<true>>::microkernel()},
+    .narrow_pairs = {Tiles<Int8<true>>::microkernel()},
     .eight_bit = {Tiles<Int8<false>>::microkernel()},
     .fp16 = {kTileRows, multiply_fp16},
 };

@@ -34,7 +34,7 @@ struct Division {
 Division divide(const Network& network, const CellWeights& weights,
                 const Schedule& schedule, int64_t most_threads) {
   const PackedWeight& hidden = weights.hidden;
-  const WeightShape both{hidden.type, hidden.channels,
+  const WeightShape both{hidden.format, hidden.channels,
                          weights.input.depth + hidden.depth};
   const int64_t threads =
       Partition::most_tasks(network.directions * schedule.rows, both, most_threads);

@@ -55,11 +55,15 @@ opsmith::TensorSpec meta::linear_prepack(
     };
     rule::check(
         rule::contains(
-            rule::List<opsmith::ScalarType>{opsmith::ScalarType::Float, opsmith::ScalarType::QInt8},
+            rule::List<opsmith::ScalarType>{
+                opsmith::ScalarType::Float,
+                opsmith::ScalarType::Half,
+                opsmith::ScalarType::BFloat16,
+                opsmith::ScalarType::QInt8},
             rule::dtype(weight)),
         [&] {
           return rule::join(
-              "weight must be torch.float32 or torch.qint8, or torch.int8 followed by scales and zero_points, but is ",
+              "weight must be torch.float32, torch.float16, torch.bfloat16 or torch.qint8, or torch.int8 followed by scales and zero_points, but is ",
               rule::text(rule::dtype(weight)));
         });
     return empty_packed(weight, bias, opsmith::ScalarType::Byte);
@@ -116,34 +120,45 @@ opsmith::TensorSpec meta::linear_prepack_plain(
           rule::device(weight_3),
           opsmith::MemoryFormat::Contiguous);
     };
-    rule::check(
-        rule::equal(rule::dtype(weight), opsmith::ScalarType::Char),
-        [&] {
-          return rule::join(
-              "weight must be torch.int8 when scales are given, but is ",
-              rule::text(rule::dtype(weight)));
-        });
-    opsmith::TensorSpec packed = empty_packed(weight, bias, opsmith::ScalarType::Byte);
-    rule::check(
-        rule::is_floating_point(rule::dtype(scales)),
-        [&] {
-          return rule::join("scales must hold floats, but is ", rule::text(rule::dtype(scales)));
-        });
-    rule::check(
-        rule::both(
-            rule::less_equal(rule::dim(scales), rule::Int(1)),
-            [&] {
-              return rule::either(
-                  rule::equal(rule::numel(scales), rule::index(rule::shape(weight), rule::Int(0))),
-                  [&] { return rule::equal(rule::numel(scales), rule::Int(1)); });
-            }),
-        [&] {
-          return rule::join(
-              "scales must hold 1 or ",
-              rule::text(rule::index(rule::shape(weight), rule::Int(0))),
-              " values, but has the shape ",
-              rule::tuple_text(rule::shape(scales)));
-        });
+    const auto empty_from_codes = [&](
+        const opsmith::Tensor& weight_4,
+        const rule::Str& name,
+        const opsmith::Tensor& scales_2,
+        const std::optional<opsmith::Tensor>& bias_3) -> opsmith::TensorSpec {
+      rule::check(
+          rule::equal(rule::dtype(weight_4), opsmith::ScalarType::Char),
+          [&] {
+            return rule::join(
+                name,
+                " must be torch.int8 when scales are given, but is ",
+                rule::text(rule::dtype(weight_4)));
+          });
+      opsmith::TensorSpec packed = empty_packed(weight_4, bias_3, opsmith::ScalarType::Byte);
+      rule::check(
+          rule::is_floating_point(rule::dtype(scales_2)),
+          [&] {
+            return rule::join(
+                "scales must hold floats, but is ", rule::text(rule::dtype(scales_2)));
+          });
+      rule::check(
+          rule::both(
+              rule::less_equal(rule::dim(scales_2), rule::Int(1)),
+              [&] {
+                return rule::either(
+                    rule::equal(
+                        rule::numel(scales_2), rule::index(rule::shape(weight_4), rule::Int(0))),
+                    [&] { return rule::equal(rule::numel(scales_2), rule::Int(1)); });
+              }),
+          [&] {
+            return rule::join(
+                "scales must hold 1 or ",
+                rule::text(rule::index(rule::shape(weight_4), rule::Int(0))),
+                " values, but has the shape ",
+                rule::tuple_text(rule::shape(scales_2)));
+          });
+      return packed;
+    };
+    opsmith::TensorSpec packed = empty_from_codes(weight, rule::Str("weight"), scales, bias);
     if (rule::decide(rule::negation(rule::Bool(!zero_points.has_value())))) {
       rule::check(
           rule::contains(

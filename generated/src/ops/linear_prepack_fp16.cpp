@@ -53,16 +53,25 @@ opsmith::TensorSpec meta::linear_prepack_fp16(
           rule::device(weight_3),
           opsmith::MemoryFormat::Contiguous);
     };
-    rule::check(
-        rule::contains(
-            rule::List<opsmith::ScalarType>{opsmith::ScalarType::Float, opsmith::ScalarType::Half},
-            rule::dtype(weight)),
-        [&] {
-          return rule::join(
-              "weight must be torch.float32 or torch.float16, but is ",
-              rule::text(rule::dtype(weight)));
-        });
-    return empty_packed(weight, bias, opsmith::ScalarType::Short);
+    const auto empty_from_floats = [&](
+        const opsmith::Tensor& weight_4,
+        const std::optional<opsmith::Tensor>& bias_3,
+        const opsmith::ScalarType& dtype_2) -> opsmith::TensorSpec {
+      rule::check(
+          rule::contains(
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Float,
+                  opsmith::ScalarType::Half,
+                  opsmith::ScalarType::BFloat16},
+              rule::dtype(weight_4)),
+          [&] {
+            return rule::join(
+                "weight must be torch.float32 or torch.float16 or torch.bfloat16, but is ",
+                rule::text(rule::dtype(weight_4)));
+          });
+      return empty_packed(weight_4, bias_3, dtype_2);
+    };
+    return empty_from_floats(weight, bias, opsmith::ScalarType::Short);
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::linear_prepack_fp16");
   }

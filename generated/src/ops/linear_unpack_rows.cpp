@@ -64,9 +64,6 @@ opsmith::TensorSpec meta::linear_unpack_rows(
         weight_shape(packed_weight, rule::Str("packed_weight")), rule::Int(2));
     rule::Int _ = rule::index(items, rule::Int(0));
     rule::Int depth = rule::index(items, rule::Int(1));
-    rule::check(
-        rule::equal(rule::dtype(packed_weight), opsmith::ScalarType::Byte),
-        [&] { return rule::Str("packed_weight must come from linear_prepack"); });
     check_indices(indices, rule::Str("indices"));
     return rule::empty(
         rule::concatenate(rule::shape(indices), rule::List<rule::Int>{depth}),

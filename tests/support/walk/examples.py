@@ -105,6 +105,16 @@ def linear():
     yield "linear_dynamic_fp16", rows | halves
     yield "linear_unpack_fp16", halves
     yield "linear_unpack_plain", halves
+    yield "linear_prepack_rotated", weight
+    rotated = {"packed_weight": qops.linear_prepack_rotated(**weight)}
+    parts = qops.linear_unpack_rotated(**rotated)
+    names = "codes", "scales", "input_scales", "bias"
+    yield "linear_prepack_rotated", dict(zip(names, parts, strict=True))
+    yield "linear_unpack_rotated", rotated
+    yield "linear_dynamic", rows | rotated
+    for given in halves, rotated:
+        yield "linear_format", given
+        yield "linear_unpack_rows", given | {"indices": torch.tensor([[18, 0, 4]])}
     for source, dtype in (weight, torch.uint8), (codes, torch.int8):
         given = {"packed_weight": qops.linear_prepack(**source)}
         yield "linear_dynamic", rows | given

@@ -8,20 +8,24 @@ namespace qops::ops {
 
 // qops::linear_dynamic(Tensor input, Tensor packed_weight, bool reduce_range=True) -> Tensor
 //
-// `input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+// `input @ weight.T + bias` on float32, with a weight from `linear_prepack_rotated`
+// or `linear_prepack`.
 //
-// Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and to 8
-// without, which is more accurate and slower. A row that is not finite gives NaN.
+// Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it gets
+// 7, which is faster on AVX2, unless the weight was packed with `reduce_range` itself.
+// A row that is not finite gives NaN.
 OPSMITH_API at::Tensor linear_dynamic(
     const at::Tensor& input, const at::Tensor& packed_weight, bool reduce_range = true);
 
 // qops::linear_dynamic.out(Tensor input, Tensor packed_weight, bool reduce_range=True, *,
 // Tensor(a!) out) -> Tensor(a!)
 //
-// `input @ weight.T + bias` on float32, with a weight from `linear_prepack`.
+// `input @ weight.T + bias` on float32, with a weight from `linear_prepack_rotated`
+// or `linear_prepack`.
 //
-// Each row of `input` is quantized on its own, to 7 bits with `reduce_range` and to 8
-// without, which is more accurate and slower. A row that is not finite gives NaN.
+// Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it gets
+// 7, which is faster on AVX2, unless the weight was packed with `reduce_range` itself.
+// A row that is not finite gives NaN.
 OPSMITH_API at::Tensor linear_dynamic_out(
     const at::Tensor& input,
     const at::Tensor& packed_weight,

@@ -11,7 +11,7 @@ namespace qops::ops {
 // Packs a weight of shape `(out_features, in_features)` and a float32 bias for the
 // int8 linear and recurrent operators.
 //
-// A float32 weight is quantized symmetrically, with a scale for each output channel.
+// A float weight is quantized symmetrically, with a scale for each output channel.
 // A qint8 weight keeps its codes, and may be per tensor or per channel on axis 0.
 OPSMITH_API at::Tensor linear_prepack(
     const at::Tensor& weight, const std::optional<at::Tensor>& bias = std::nullopt);

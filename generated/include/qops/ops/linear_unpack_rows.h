@@ -8,7 +8,7 @@ namespace qops::ops {
 
 // qops::linear_unpack_rows(Tensor packed_weight, Tensor indices) -> Tensor
 //
-// `weight[indices]` as float32, for a weight from `linear_prepack`.
+// `weight[indices]` as float32, for a packed weight of any format.
 //
 // With it, an embedding that is tied to a linear layer needs no table of its own.
 OPSMITH_API at::Tensor linear_unpack_rows(

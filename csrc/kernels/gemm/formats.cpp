@@ -1,0 +1,16 @@
+#include "kernels/gemm/formats.h"
+
+#include <initializer_list>
+
+namespace qops::kernels {
+
+const WeightFormat* format_with_id(uint8_t id) {
+  for (const WeightFormat* format : {&kRotatedInt8, &kInt8, &kFp16}) {
+    if (format->id == id) {
+      return format;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace qops::kernels

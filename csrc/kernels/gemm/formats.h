@@ -1,0 +1,38 @@
+// The formats of packed weights. A format is one record, and nothing else asks which
+// one a weight has.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace qops::kernels {
+
+class Multiplier;
+struct PackedWeight;
+
+struct WeightFormat {
+  uint8_t id;  // in the header, so it never changes
+  const char* name;
+
+  int64_t item_bytes;
+  int64_t depth_group;  // how many weights of a channel lie side by side in a panel
+  bool has_scales;      // and sums and zero points, for each channel
+  // If so, the panels hold the weight over its input scales, times the matrix of
+  // rotation.h. Activations must be treated to match, so codes cannot be taken.
+  bool is_rotated;
+
+  // Prepares float activations for this format, and picks its microkernel.
+  std::unique_ptr<Multiplier> (*multiplier)(const PackedWeight& weight,
+                                            int64_t most_rows, bool reduce_range);
+  // The values of the float weight that one channel stands for.
+  void (*read_channel)(const PackedWeight& weight, int64_t channel, float* values);
+};
+
+extern const WeightFormat kInt8;
+extern const WeightFormat kRotatedInt8;
+extern const WeightFormat kFp16;
+
+// Null if there is none.
+const WeightFormat* format_with_id(uint8_t id);
+
+}  // namespace qops::kernels

@@ -1,0 +1,92 @@
+// int8 weights, plain and rotated, for which each row of activations is quantized.
+#include "kernels/gemm/activations.h"
+#include "kernels/gemm/formats.h"
+#include "kernels/gemm/multiplier.h"
+#include "kernels/gemm/rotation.h"
+
+namespace qops::kernels {
+namespace {
+
+void prefetch(const float* values, int64_t count) {
+  constexpr int64_t kLineFloats = 64 / sizeof(float);
+  for (int64_t i = 0; i < count; i += kLineFloats) {
+    __builtin_prefetch(values + i, 0, /*locality=*/2);
+  }
+}
+
+class Int8Multiplier final : public Multiplier {
+ public:
+  Int8Multiplier(const PackedWeight& weight, int64_t most_rows, bool reduce_range)
+      : weight_(weight), block_(weight, most_rows, reduce_range) {}
+
+  int64_t capacity() const override { return block_.capacity(); }
+
+  void prepare(const float* input, int64_t rows) override {
+    block_.quantize(input, rows);
+  }
+
+  void multiply(Span channels, Order order, float* out) const override {
+    const StageTable& stages = active_gemm_tables().stages;
+    const int64_t rows = block_.rows().count;
+    const auto dequantize = [&](const int32_t* sums, Span tile, Span strip) {
+      const auto results = [&](int64_t row) {
+        return out + row * weight_.channels + strip.first;
+      };
+      stages.dequantize(block_.strip(sums, tile, strip), results(tile.first),
+                        weight_.channels);
+      // The next tile's part of the output can arrive while that tile is multiplied.
+      const int64_t next = tile.first + tile.count;
+      for (int64_t row = next; row < std::min(next + tile.count, rows); ++row) {
+        prefetch(results(row), strip.count);
+      }
+    };
+    multiply_block(block_.kernel(), block_.rows(), weight_, channels, order,
+                   dequantize);
+  }
+
+ private:
+  const PackedWeight& weight_;
+  ActivationBlock block_;
+};
+
+std::unique_ptr<Multiplier> multiplier(const PackedWeight& weight, int64_t most_rows,
+                                       bool reduce_range) {
+  return std::make_unique<Int8Multiplier>(weight, most_rows, reduce_range);
+}
+
+void read_channel(const PackedWeight& weight, int64_t channel, float* values) {
+  const auto* lane = reinterpret_cast<const int8_t*>(weight.lane_of(channel));
+  const float scale = weight.scales[channel];
+  const int zero_point = weight.zero_points[channel];
+  for (int64_t k = 0; k < weight.depth; ++k) {
+    const int64_t within = k % kDepthGroup;
+    values[k] = (lane[(k - within) * kPanelWidth + within] - zero_point) * scale;
+  }
+}
+
+void read_rotated_channel(const PackedWeight& weight, int64_t channel, float* values) {
+  read_channel(weight, channel, values);
+  rotate_back(values, weight.input_scales, weight.depth);
+}
+
+}  // namespace
+
+constinit const WeightFormat kInt8{.id = 1,
+                                   .name = "int8",
+                                   .item_bytes = 1,
+                                   .depth_group = kDepthGroup,
+                                   .has_scales = true,
+                                   .is_rotated = false,
+                                   .multiplier = multiplier,
+                                   .read_channel = read_channel};
+
+constinit const WeightFormat kRotatedInt8{.id = 3,
+                                          .name = "int8_rotated",
+                                          .item_bytes = 1,
+                                          .depth_group = kDepthGroup,
+                                          .has_scales = true,
+                                          .is_rotated = true,
+                                          .multiplier = multiplier,
+                                          .read_channel = read_rotated_channel};
+
+}  // namespace qops::kernels
