@@ -1,34 +1,27 @@
 """Carries out a plan. The model is touched only once every new layer exists."""
 
-import copy
 import inspect
 import sys
-from collections import OrderedDict
-from collections.abc import Callable
+import warnings
 from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
 
-from ..nn import _float_layer, _torch_layer
+from ..nn import _heritage, _torch_layer
+from ..nn._copying import clone, copier
+from ..nn._encoder import avoid_fused_path as avoid_fused_path
 from ..nn._forms import UINT4
 from ..nn._packer import Packer
+from .complaints import mostly_float
 from .plan import make_plan
+from .references import referred_to, swap
 from .request import DEFAULT_DTYPE, Request, Spec, TypeMapping, naming
 from .step import Step
-from .ties import biases_apart
+from .ties import float_biases
 
 Model = TypeVar("Model", bound=nn.Module)
 
-_FORWARD_HOOKS = (
-    "_forward_hooks",
-    "_forward_hooks_always_called",
-    "_forward_hooks_with_kwargs",
-    "_forward_pre_hooks",
-    "_forward_pre_hooks_with_kwargs",
-)
-# What describes the old layer's weights, and would be false of the new one.
-_NOT_CARRIED = {"qconfig", "_all_weights", "_compiled_call_impl"}
 _QCONFIGS = {
     torch.int8: "default_dynamic_qconfig",
     torch.float16: "float16_dynamic_qconfig",
@@ -40,7 +33,7 @@ _QCONFIGS = {
 def quantize_dynamic(
     model: Model,
     qconfig_spec: Spec = None,
-    dtype: torch.dtype = DEFAULT_DTYPE,
+    dtype: torch.dtype | None = DEFAULT_DTYPE,
     mapping: TypeMapping = None,
     inplace: bool = False,
     *,
@@ -50,51 +43,69 @@ def quantize_dynamic(
 
     Args:
         model: A float model, or one from torch's `quantize_dynamic`.
-        qconfig_spec: A set of types and submodule names, or a dict from those to a
-            dtype, one of torch's qconfigs, or None. By default, every layer that
-            `dtype` is for.
-        dtype: `torch.qint8`, `torch.int8` or `torch.float16` for linear and recurrent
-            layers; `torch.quint8`, `torch.uint8`, `torch.quint4x2` or `torch.uint4`
-            for embeddings.
+        qconfig_spec: A set of types, submodule names and names of recurrent
+            matrices, or a dict from those to a dtype, one of torch's qconfigs, or None.
+            By default, every layer that `dtype` is for.
+        dtype: `torch.qint8`, `torch.int8` or `torch.float16` for linear, attention and
+            recurrent layers; `torch.quint8`, `torch.uint8`, `torch.quint4x2` or
+            `torch.uint4` for embeddings. A dict in `qconfig_spec` does not need it.
         mapping: The only types to replace, each with a class that has `from_float`.
         inplace: Whether to change `model` itself, and not a copy.
-        reduce_range: Whether int8 layers quantize their input to 7 bits. 8 bits are
-            more accurate and slower.
+        reduce_range: Whether int8 layers give up a little range for speed.
 
-    A request that cannot be honoured raises, and leaves the model as it was.
-    `quantization_report` says which layers are left in float, and why.
+    One warning lists the parts of the request that have no effect, and says why if most
+    weights stay in float. An error leaves the model as it was. `quantization_report`
+    says what becomes of each layer.
     """
-    steps = make_plan(model, Request(model, qconfig_spec, dtype, mapping))
+    request = Request(model, qconfig_spec, dtype, mapping)
+    steps = make_plan(model, request)
     layers = make_layers(steps, reduce_range)
+    if notes := [*request.complaints, *filter(None, [mostly_float(steps, request)])]:
+        warnings.warn("\n".join(notes), stacklevel=2)
     return cast(Model, substitute(model, layers, inplace))
 
 
 def make_layers(steps: list[Step], reduce_range: bool) -> dict[Step, nn.Module]:
+    """Until `substitute`, each shares all but its weights with the old module."""
     if not isinstance(reduce_range, bool):
         raise TypeError(f"reduce_range must be a bool, but is {reduce_range!r}")
-    packer, layers = Packer(biases_apart(steps)), {}
+    packer, biases, layers = Packer(), float_biases(steps), {}
     for step in steps:
-        if step.target is not None:
-            with naming(step.failure):
-                layers[step] = _make_layer(step, reduce_range, packer)
+        if step.target is None:
+            continue
+        reduces = reduce_range if step.reduce_range is None else step.reduce_range
+        with naming(step.failure):
+            if not step.is_ours:
+                layers[step] = _call_from_float(step, reduces)
+            elif step.is_from_torch:
+                layers[step] = _from_torch(step, reduces)
+            else:
+                layers[step] = _from_float(step, reduces, packer, biases)
     return layers
 
 
-def _make_layer(step: Step, reduce_range: bool, packer: Packer) -> nn.Module:
-    layer: nn.Module
-    if not step.is_ours:
-        return _call_from_float(step, reduce_range)
-    if step.is_from_torch:
-        layer = step.target._from_torch(step.module, step.scheme, reduce_range)
-    else:
-        layer = step.target._from_twin(step.module, step.scheme, reduce_range, packer)
+def _from_torch(step: Step, reduce_range: bool) -> nn.Module:
+    layer: nn.Module = step.target._from_torch(step.module, reduce_range)
     has_relu = _torch_layer.has_relu(type(step.module))
     return nn.Sequential(layer, nn.ReLU()) if has_relu else layer
 
 
+def _from_float(
+    step: Step, reduce_range: bool, packer: Packer, biases: dict[Step, bool]
+) -> nn.Module:
+    module, layer = step.module, step.target._blank(step.module)
+    schemes = step.target._schemes(module, step.scheme) | step.matrices
+    unpacked = ("bias",) if step in biases else ()
+    layer._take(module, schemes, reduce_range, packer, unpacked)
+    if biases.get(step):
+        layer._borrows_bias = True
+    step.attributes = _heritage.share_attributes(layer, module, step.target)
+    return cast(nn.Module, layer)
+
+
 def _call_from_float(step: Step, reduce_range: bool) -> nn.Module:
     """A class of the caller's learns of the request as it would from torch."""
-    module: Any = _float_layer.clone(step.module, {}).eval()
+    module: Any = clone(step.module, {}).eval()
     options: dict[str, object] = {}
     accepted = inspect.signature(step.target.from_float).parameters
     if step.scheme is not None:
@@ -112,65 +123,42 @@ def _call_from_float(step: Step, reduce_range: bool) -> nn.Module:
     return layer
 
 
+def _note_aliases(step: Step, new: Any, referred: set[int]) -> None:
+    """The float tensors that the model still uses must follow what the layer loads."""
+    held = step.module._parameters | step.module._buffers
+    if names := [n for n in new._shown if n in held and id(held[n]) in referred]:
+        new._aliases = {name: held[name] for name in names}
+        step.attributes.append("_aliases")
+
+
 def substitute(
     model: nn.Module, layers: dict[Step, nn.Module], inplace: bool
 ) -> nn.Module:
-    # Told that the old layers are copied already, deepcopy never copies their weights.
-    memo: dict[int, Any] = {id(step.module): new for step, new in layers.items()}
+    referred = referred_to(model)
+    for step, new in layers.items():
+        if step.is_ours and not step.is_from_torch:
+            _note_aliases(step, new, referred)
     if inplace:
         for step, new in layers.items():
-            _carry_over(step, new, lambda value: value)
-        _swap(model, memo)
+            _heritage.move_hooks(new, step.module, lambda value: value)
+        pairs = [(step.module, new) for step, new in layers.items()]
+        converted = set(map(id, swap(model, pairs, referred)))
     else:
-        model = _float_layer.clone(model, memo)
+        # Told that the old layers are copied already, it never copies their weights.
+        copied = copier(model, {id(step.module): new for step, new in layers.items()})
+        model = copied(model)
         for step, new in layers.items():
-            _carry_over(step, new, lambda value: copy.deepcopy(value, memo))
-    new_layers = {id(layer) for layer in layers.values()}
+            _heritage.move_hooks(new, step.module, copied)
+            if step.is_ours and not step.is_from_torch:
+                _heritage.unshare_state(new, copied)
+                vars(new).update({n: copied(vars(new)[n]) for n in step.attributes})
+        converted = {id(new) for new in layers.values()}
     for module in model.modules():
-        if any(id(inner) in new_layers for inner in _fused_layers(module)):
+        # It has been acted on, and would otherwise steer the next conversion too.
+        vars(module).pop("qconfig", None)
+        is_fused = isinstance(
+            module, nn.TransformerEncoder | nn.TransformerEncoderLayer
+        )
+        if is_fused and any(id(inner) in converted for inner in module.modules()):
             avoid_fused_path(module)
     return model.eval()
-
-
-def _swap(model: nn.Module, replacements: dict[int, nn.Module]) -> None:
-    if (root := replacements.get(id(model))) is not None:
-        model.__class__, model.__dict__ = type(root), root.__dict__
-        return
-    for parent in list(model.modules()):
-        for name, child in parent._modules.items():
-            parent._modules[name] = replacements.get(id(child), child)
-
-
-def _carry_over(step: Step, new: nn.Module, copied: Callable[[Any], Any]) -> None:
-    """Forward hooks, and the attributes that the model's code has put on the layer."""
-    old = vars(step.module)
-    for name in _FORWARD_HOOKS:
-        kept = {
-            key: hook
-            for key, hook in old[name].items()
-            if not isinstance(hook, _float_layer.WEIGHT_HOOKS)
-        }
-        # In place, sharing the dict lets a hook's handle still remove it.
-        hooks = old[name] if len(kept) == len(old[name]) else OrderedDict(kept)
-        if not vars(new)[name]:
-            vars(new)[name] = copied(hooks)
-        else:
-            vars(new)[name].update(copied(hooks))
-    if step.is_ours and not step.is_from_torch:
-        for name, value in old.items():
-            is_stale = name in _NOT_CARRIED or name.startswith("_flat_weight")
-            if not is_stale and not hasattr(new, name):
-                setattr(new, name, copied(value))
-
-
-def _fused_layers(module: nn.Module) -> list[nn.Module]:
-    is_fused = isinstance(module, nn.TransformerEncoder | nn.TransformerEncoderLayer)
-    return list(module.modules()) if is_fused else []
-
-
-def avoid_fused_path(module: nn.Module) -> None:
-    """torch's encoder has a path that reads its layers' weights and calls none."""
-    if isinstance(module, nn.TransformerEncoderLayer):
-        module.activation_relu_or_gelu = 0
-    elif isinstance(module, nn.TransformerEncoder):
-        module.use_nested_tensor = False

@@ -55,7 +55,7 @@ def quantization_report(
     rows = []
     for step in steps:
         old, new = _old_tensors(step), layers.get(step)
-        held = old if new is None else [*new.parameters(), *new.buffers()]
+        held = old if new is None else _new_tensors(step, new)
         sizes = before.add(old), after.add(held)
         if new is not None or _has_weights(step.module, old):
             rows.append(_row(step, new, held, sizes, errors.get(step)))
@@ -92,6 +92,12 @@ def _old_tensors(step: Step) -> list[Tensor]:
         # torch hides what it holds, so this is the size of the same codes in our form.
         return [w.packed for w in _torch_layer.read_weights(step.module).values()]
     return [t for t in own_tensors(step) if not nn.parameter.is_lazy(t)]
+
+
+def _new_tensors(step: Step, new: nn.Module) -> list[Tensor]:
+    # The submodules that one of our layers takes over have steps of their own.
+    recurse = not step.is_ours or step.is_from_torch
+    return [*new.parameters(recurse), *new.buffers(recurse)]
 
 
 def _has_weights(module: nn.Module, tensors: list[Tensor]) -> bool:

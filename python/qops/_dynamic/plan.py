@@ -1,154 +1,158 @@
 """Decides what becomes of each module. Nothing here changes the model."""
 
+import torch
 from torch import nn
 from torch.nn.modules.linear import NonDynamicallyQuantizableLinear
 
-from ..nn import _torch_layer
-from ..nn._float_layer import own_type
+from ..nn import _float_layer, _torch_layer
 from ..nn._layer import Layer
+from ..nn._own_forward import KEEPERS
 from ..nn._scheme import TABLE_DTYPES, Scheme
-from .request import LAYERS, Choice, Key, Rank, Request, naming, spell, twin_of
-from .step import Step
+from .complaints import complaints
+from .request import Choice, Rank, Request, naming
+from .step import NOT_SELECTED, Step
 from .ties import keep_ties
 
 
 def make_plan(model: nn.Module, request: Request) -> list[Step]:
-    """A step for each module, once however many names it has, in the model's order."""
+    """A step for each module, once however many names it has, in the model's order.
+
+    What cannot be done is added to `request.complaints`, or raised if nothing can.
+    """
     found: dict[int, Step] = {}
-    _walk("", model, Choice(), request, found)
+    _walk("", model, None, Choice(), request, found)
     steps = list(found.values())
     for step in steps:
         with naming(step.failure):
             _decide(step, request)
     keep_ties(steps)
-    if not request.is_default:
-        for key in request.schemes:
-            _check_effect(key, request, steps)
+    request.complaints += complaints(steps, request)
+    if request.complaints and not any(step.target for step in steps):
+        raise ValueError(request.complaints[0])
     return steps
 
 
 def _walk(
     name: str,
     module: nn.Module,
-    parent: Choice,
+    parent: Step | None,
+    inherited: Choice,
     request: Request,
     found: dict[int, Step],
 ) -> None:
-    choice = request.choose(name, module, parent)
-    step = found.setdefault(id(module), Step(module, choice))
+    choice = request.choose(name, module, inherited)
+    step = Step(module, choice, request.twin_of(module), parent)
+    step = found.setdefault(id(module), step)
     step.names.append(name)
+    step.matrices |= request.matrices.get(name, {})
     if choice.rank > step.choice.rank:
         step.choice = choice
-    elif choice.rank == step.choice.rank and choice != step.choice and twin_of(module):
-        raise ValueError(
+    elif choice.rank == step.choice.rank and choice != step.choice and step.twin:
+        request.complaints.append(
             f"{step.name!r} and {name!r} are one module, but qconfig_spec asks for "
-            f"{step.choice.scheme} and for {choice.scheme}"
+            f"{step.choice.scheme} and for {choice.scheme}; it follows the first"
         )
-    is_replaced_whole = choice.scheme and not twin_of(module) and request.target(module)
-    if is_replaced_whole or step.is_from_torch:
+    target = choice.scheme and request.target(module)
+    if (target and not issubclass(target, Layer)) or step.is_from_torch:
         return
     for child_name, child in module._modules.items():
         if child is not None and child_name != "parametrizations":
             path = f"{name}.{child_name}" if name else child_name
-            _walk(path, child, choice, request, found)
+            _walk(path, child, step, choice, request, found)
 
 
 def _decide(step: Step, request: Request) -> None:
-    module, scheme = step.module, step.choice.scheme
+    module, scheme, rank = step.module, step.choice.scheme, step.choice.rank
     target = request.target(module)
+    if step.matrices and scheme is None:
+        # The operators take no float32 matrix, and this is the nearest.
+        step.choice = Choice(scheme := Scheme(torch.float16), Rank.ITSELF)
     if isinstance(module, Layer):
         step.note = f"already converted to {module.weight_dtype}"
-        if (
-            scheme
-            and step.choice.rank == Rank.ITSELF
-            and not _has_dtype(module, scheme)
-        ):
-            raise ValueError(f"it is {step.note}, so it cannot become {scheme}")
-    elif target is None and twin_of(module) is None:
+        if scheme and rank == Rank.ITSELF and not _has_dtype(module, scheme):
+            step.leave(f"it is {step.note}, so it cannot become {scheme}")
+    elif target is None and step.twin is None:
         step.note = "qops has no quantized form of it"
     elif scheme is None:
-        step.note = "not selected"
+        step.note = NOT_SELECTED
+        if rank == Rank.NONE:
+            _offer(step, target, request)
     elif target is None:
-        step.note = "mapping does not have its type"
-        is_asked = step.choice.rank == Rank.FAMILY and not request.is_default
-        if is_asked or step.choice.rank == Rank.ITSELF:
-            raise ValueError(step.note)
-    elif _torch_layer.is_from_torch_ao(target):
-        raise ValueError(
-            f"mapping asks for {target.__module__}.{target.__name__}, which qops has "
-            "nothing like"
-        )
+        step.leave("mapping does not have its type")
+        step.is_refused |= rank == Rank.FAMILY and not request.is_default
     elif not issubclass(target, Layer):
         step.target, step.scheme = target, scheme
     else:
-        _decide_layer(step, target, request)
+        _decide_layer(step, target, scheme, request)
 
 
 def _has_dtype(layer: Layer, scheme: Scheme) -> bool:
     return layer.weight_dtype in (scheme.dtype, layer._fitted(scheme).dtype)
 
 
-def _decide_layer(step: Step, target: type[Layer], request: Request) -> None:
-    module, scheme, rank = step.module, step.choice.scheme, step.choice.rank
-    assert scheme is not None
-    if twin_of(module) is not target._twin:
+def _decide_layer(
+    step: Step, target: type[Layer], scheme: Scheme, request: Request
+) -> None:
+    module, rank = step.module, step.choice.rank
+    if step.twin is not target._twin:
         raise TypeError(
             f"mapping asks for {target.__name__}, which is made only from "
             f"torch.nn.{target._twin.__name__}"
         )
     if rank == Rank.PARENT and (scheme.dtype in TABLE_DTYPES) != step.is_table:
-        step.note = f"{scheme.dtype} on a parent does not select it"
+        step.note = f"{NOT_SELECTED} by {scheme.dtype} on a parent"
+        _offer(step, target, request)
         return
     if step.is_from_torch:
-        step.target, step.note = target, "keeps torch's codes"
-        if twin_of(module) is nn.EmbeddingBag and module.mode != "sum":
-            step.note += f", but follows mode={module.mode!r} where torch summed"
-        step.scheme = None if request.takes_any_dtype else target._fitted(scheme)
+        _take_over(step, target, None if request.takes_any_dtype else scheme)
         return
     scheme = target._fitted(scheme)
-    is_mapped = own_type(module) in (request.mapping or {})
-    if isinstance(module, NonDynamicallyQuantizableLinear) and rank < Rank.ITSELF:
-        step.leave("MultiheadAttention reads its weight and never calls it")
-    elif obstacle := target._obstacle(
-        module, is_vouched_for=is_mapped and own_type(module) is not target._twin
-    ):
-        step.leave(obstacle)
+    step.matrices = {name: target._fitted(s) for name, s in step.matrices.items()}
+    is_only_read = isinstance(module, NonDynamicallyQuantizableLinear) and not (
+        step.parent and (step.parent.is_ours or isinstance(step.parent.module, Layer))
+    )
+    if is_only_read and rank < Rank.ITSELF:
+        step.leave("a float MultiheadAttention reads its weight and never calls it")
+    elif isinstance(layer := _layer_for(module, target, request), str):
+        step.leave(layer)
     else:
-        step.target, step.scheme = target, scheme
+        step.target, step.scheme = layer, scheme
 
 
-def _check_effect(key: Key, request: Request, steps: list[Step]) -> None:
-    """Refuses a key that picks out modules, but decides nothing in them."""
-    matches = [s for s in steps if key in s.names or key is own_type(s.module)]
-    if not matches and isinstance(key, type) and key not in LAYERS:
-        for step in steps:
-            if isinstance(step.module, key):
-                raise ValueError(
-                    f"{spell(key)} in qconfig_spec would have no effect: it is only a "
-                    f"base of the model's types, such as {type(step.module).__name__}"
-                )
-    if not matches or any(step.target or twin_of(step.module) for step in matches):
+def _take_over(step: Step, target: type[Layer], scheme: Scheme | None) -> None:
+    module = step.module
+    wanted = None if scheme is None else target._fitted(scheme).dtype
+    if problem := _torch_layer.mismatch(module, wanted):
+        step.leave(problem)
+        step.is_refused = True
         return
-    within = {id(module) for step in matches for module in step.module.modules()}
-    layers = [
-        step
-        for step in steps
-        if id(step.module) in within and (step.target or twin_of(step.module))
-    ]
-    scheme = request.schemes[key]
-    following = [step for step in layers if step.choice.scheme == scheme]
-    if layers and not following:
-        raise ValueError(
-            f"{spell(key)} in qconfig_spec would have no effect: every layer in it, "
-            f"such as {layers[0].name!r}, has a closer entry, by its own name or type"
-        )
-    if scheme and not any(s.target or isinstance(s.module, Layer) for s in following):
-        why = (
-            f"{following[0].name!r} stays as it is: {following[0].note}"
-            if following
-            else f"qops has no quantized {own_type(matches[0].module).__name__}"
-        )
-        raise ValueError(
-            f"qconfig_spec asks for {spell(key)}, but nothing in it can be converted "
-            f"({why})"
-        )
+    step.target, step.note = target, "keeps torch's codes"
+    if step.twin is nn.EmbeddingBag and module.mode != "sum":
+        step.note += f", and sums as torch did, despite mode={module.mode!r}"
+
+
+def _offer(step: Step, target: type | None, request: Request) -> None:
+    """Notes what a table that is not selected could become, should it be tied."""
+    if (
+        step.is_table
+        and target
+        and issubclass(target, Layer)
+        and not step.is_from_torch
+    ):
+        layer = _layer_for(step.module, target, request)
+        step.follower = None if isinstance(layer, str) else layer
+
+
+def _layer_for(
+    module: nn.Module, target: type[Layer], request: Request
+) -> type[Layer] | str:
+    """`target` or its variant that keeps the module's class; or why neither will do."""
+    if disguised := request.disguised(module):
+        return disguised
+    kind = _float_layer.own_type(module)
+    is_mapped = kind in (request.mapping or {}) and kind is not target._twin
+    is_vouched_for = is_mapped or _torch_layer.is_trained_for_this(kind)
+    obstacle = target._obstacle(module, is_vouched_for)
+    if obstacle and target in KEEPERS and kind is not target._twin:
+        return KEEPERS[target]._obstacle(module) or KEEPERS[target]
+    return obstacle or target

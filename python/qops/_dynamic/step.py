@@ -6,7 +6,9 @@ from torch import nn
 from ..nn import _torch_layer
 from ..nn._layer import Layer
 from ..nn._scheme import Scheme
-from .request import Choice, Rank, twin_of
+from .request import Choice, Rank
+
+NOT_SELECTED = "not selected"
 
 
 @dataclass(eq=False)
@@ -15,11 +17,24 @@ class Step:
 
     module: nn.Module
     choice: Choice
+    # The layer of torch.nn that it is or acts as.
+    twin: type[nn.Module] | None
+    parent: "Step | None" = None
     names: list[str] = field(default_factory=list)
     # The class that replaces the module, or None if it stays.
     target: Any = None
     scheme: Scheme | None = None
+    # For the matrices that do not follow `scheme`.
+    matrices: dict[str, Scheme] = field(default_factory=dict)
+    # Where it is not the whole conversion's.
+    reduce_range: bool | None = None
+    # The layer that it can become if it is not selected, but tied to one that is.
+    follower: type[Layer] | None = None
     note: str = ""
+    # Whether it stays although it was asked for.
+    is_refused: bool = False
+    # The attributes that the new layer shares with the module.
+    attributes: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -37,7 +52,7 @@ class Step:
 
     @property
     def is_table(self) -> bool:
-        return twin_of(self.module) in (nn.Embedding, nn.EmbeddingBag)
+        return self.twin in (nn.Embedding, nn.EmbeddingBag)
 
     @property
     def is_ours(self) -> bool:
@@ -46,7 +61,5 @@ class Step:
         return maker is vars(Layer)["from_float"].__func__
 
     def leave(self, reason: str) -> None:
-        """Keeps the module in float, unless it was singled out for conversion."""
-        if self.choice.rank == Rank.ITSELF:
-            raise ValueError(reason)
         self.target, self.scheme, self.note = None, None, reason
+        self.is_refused = self.choice.rank == Rank.ITSELF

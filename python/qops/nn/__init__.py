@@ -1,5 +1,6 @@
 """Layers with quantized weights, which stand in for their twins in `torch.nn`."""
 
+from ._attention import MultiheadAttention
 from ._cells import GRUCell, LSTMCell, RNNCell
 from ._embedding import Embedding, EmbeddingBag
 from ._linear import Linear
@@ -14,5 +15,6 @@ __all__ = [
     "GRUCell",
     "LSTMCell",
     "Linear",
+    "MultiheadAttention",
     "RNNCell",
 ]

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from .. import _ops
 from ._inputs import as_dtype, as_float32, check_state, states_of
 from ._layer import Layer
+from ._scheme import Scheme, for_raw_inputs
 
 
 class _Cell(Layer):
@@ -23,6 +24,10 @@ class _Cell(Layer):
     @classmethod
     def _names(cls, like: Any) -> dict[str, str | None]:
         return {"weight_ih": "bias_ih", "weight_hh": "bias_hh"}
+
+    @classmethod
+    def _schemes(cls, module: nn.Module, scheme: Scheme) -> dict[str, Scheme]:
+        return {"weight_ih": for_raw_inputs(scheme, module), "weight_hh": scheme}
 
     def _step(self, operator: Any, input: Tensor, hx: Any, count: int) -> list[Tensor]:
         values = as_float32(input, "input")

@@ -1,59 +1,68 @@
 """A layer's entries in a `state_dict`. docs/checkpoints.md gives the format."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
 
-from ._forms import Form, Parts
+from ._forms import FLOAT16, INT8, ROTATED, TABLE4, Form, Matrix, Parts
 
-VERSION = 1
+VERSION = 2
 VERSION_KEY = "qops_version"
+_PARTS = (
+    "codes",
+    "rotated_codes",
+    "scales",
+    "input_scales",
+    "zero_points",
+    "offsets",
+    "columns",
+)
 
-# What has been written, by destination, the layer's tensor that holds it, and part.
+# What has been written, by destination, packed tensor and part.
 _written: WeakValueDictionary[tuple[int, int, str], Tensor] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
 class Slot:
-    """One of a layer's weights, with its bias."""
+    """One of a layer's weights, with the bias that is packed with it."""
 
     name: str
     bias_name: str | None
     form: Form
     packed: Tensor
-    bias_apart: Tensor | None
+    shape: tuple[int, ...]
 
     def key(self, part: str) -> str:
         return str(self.bias_name) if part == "bias" else f"{self.name}_{part}"
 
-    def holder(self, part: str) -> Tensor:
-        if part == "bias" and self.bias_apart is not None:
-            return self.bias_apart
-        return self.packed
-
-    def parts(self, packed: Tensor) -> Parts:
-        parts = self.form.split(packed)
+    def parts(self, form: Form, packed: Tensor) -> Parts:
+        parts = form.split(packed)
         if self.bias_name is None:
             parts.pop("bias", None)
-        elif self.bias_apart is not None:
-            parts["bias"] = self.bias_apart.clone()
+        if form is TABLE4:
+            # Two widths have the same number of bytes.
+            parts["columns"] = torch.tensor(self.shape[1], device=packed.device)
         return parts
 
-    def blueprint(self) -> Parts:
-        """The shapes and dtypes of the parts, even before `packed` is filled."""
-        return self.parts(torch.empty_like(self.packed, device="meta"))
+    def blueprint(self, form: Form) -> Parts:
+        """The shapes and dtypes of the weight's parts in `form`."""
+        weight = torch.empty(self.shape, dtype=torch.float32, device="meta")
+        parts = self.parts(form, form.pack(weight, None, True))
+        parts.pop("bias", None)
+        return parts
 
 
 def save(slots: list[Slot], destination: dict[str, Any], prefix: str) -> None:
     destination[prefix + VERSION_KEY] = torch.tensor(VERSION, device="cpu")
     for slot in slots:
-        for part, tensor in slot.parts(slot.packed).items():
+        for part, tensor in slot.parts(slot.form, slot.packed).items():
             # Tied layers share their entries, as float ones do, so a file holds one.
-            key = id(destination), id(slot.holder(part)), part
+            key = id(destination), id(slot.packed), part
             entry = _written.get(key)
             # An entry can outlive its destination, whose id is then used again.
             if entry is None or not _same(entry, tensor):
@@ -65,46 +74,12 @@ def _same(a: Tensor, b: Tensor) -> bool:
     return a.dtype == b.dtype and a.is_cpu and b.is_cpu and torch.equal(a, b)
 
 
-def keys(slots: list[Slot]) -> list[str]:
-    return [
-        VERSION_KEY,
-        *(slot.key(part) for slot in slots for part in slot.blueprint()),
-    ]
-
-
-def load(slots: list[Slot], state: Mapping[str, Any], prefix: str) -> None:
-    """Takes what `state` has, or raises ValueError and changes nothing."""
-    for slot in slots:
-        if prefix + slot.name in state:
-            raise ValueError(
-                f"{prefix}{slot.name} is a float weight, but its layer is quantized; "
-                "load a float checkpoint before converting the model"
-            )
-    if not any(prefix + key in state for key in keys(slots)):
-        return
-    _check_version(state, prefix + VERSION_KEY)
-    updates = [pair for slot in slots for pair in _read(slot, state, prefix)]
-    for target, value in updates:
-        # Either way the tensor stays the same object, and so stays tied.
-        if target.is_meta:
-            torch.utils.swap_tensors(target, value)  # type: ignore[no-untyped-call]
-        else:
-            target.copy_(value)
-
-
-def _missing(key: str) -> ValueError:
-    return ValueError(f"{key} is missing, and the layer cannot be loaded without it")
-
-
-def _entry(state: Mapping[str, Any], key: str, like: Tensor) -> Tensor:
-    if key not in state:
-        raise _missing(key)
-    found = state[key]
+def checked(found: Any, key: str, dtype: torch.dtype, shape: tuple[int, ...]) -> Tensor:
     if not isinstance(found, Tensor):
         raise ValueError(f"{key} must be a tensor, but is a {type(found).__name__}")
-    if found.dtype != like.dtype or found.shape != like.shape:
+    if found.dtype != dtype or found.shape != shape:
         raise ValueError(
-            f"{key} must be {like.dtype} of shape {tuple(like.shape)} for this layer, "
+            f"{key} must be {dtype} of shape {tuple(shape)} for this layer, "
             f"but is {found.dtype} of shape {tuple(found.shape)}"
         )
     if found.is_meta:
@@ -112,41 +87,165 @@ def _entry(state: Mapping[str, Any], key: str, like: Tensor) -> Tensor:
     return found.detach().cpu()
 
 
-def _check_version(state: Mapping[str, Any], key: str) -> None:
-    version = _entry(state, key, torch.tensor(VERSION)).item()
-    if version != VERSION:
-        raise ValueError(
-            f"{key} is {version}, but this release of qops reads version {VERSION}"
+@dataclass
+class Reader:
+    """Reads a layer's entries. Nothing changes until `commit`."""
+
+    state: Mapping[str, Any]
+    prefix: str
+    reduce_range: bool
+    # Checked float32 biases and weights, by the names that the slots have for them.
+    floats: dict[str, Tensor] = field(default_factory=dict)
+    used: set[str] = field(default_factory=set)
+    missing: list[str] = field(default_factory=list)
+    _updates: list[tuple[Slot, Form, Tensor]] = field(default_factory=list)
+
+    def has(self, key: str) -> bool:
+        return self.prefix + key in self.state
+
+    def float_entry(self, key: str, shape: tuple[int, ...]) -> Tensor:
+        found = self.state[self.prefix + key]
+        if isinstance(found, Tensor) and found.is_floating_point():
+            found = found.float()
+        self.used.add(self.prefix + key)
+        return checked(found, self.prefix + key, torch.float32, shape)
+
+    def read(self, slots: list[Slot]) -> None:
+        """Raises ValueError for an entry that cannot be taken."""
+        if self.has(VERSION_KEY):
+            self._version()
+        for slot in slots:
+            try:
+                self._read(slot)
+            except RuntimeError as problem:
+                name = self.prefix + slot.name
+                raise ValueError(f"{name} is damaged: {problem}") from None
+
+    def commit(self) -> dict[str, str]:
+        """Returns the formats of the weights that were loaded."""
+        for slot, _, packed in self._updates:
+            overwrite(slot.packed, packed)
+        return {slot.name: form.name for slot, form, _ in self._updates}
+
+    def _read(self, slot: Slot) -> None:
+        bias = self._bias(slot)
+        form = self._stored_form(slot)
+        weight = self.floats.get(slot.name)
+        if form is None and weight is None:
+            keys = [slot.key(part) for part in slot.blueprint(slot.form)]
+            self.missing += [self.prefix + key for key in keys]
+            if bias is None:
+                self._miss_bias(slot)
+                return
+            form = self._held_form(slot, keys[0])
+            packed = form.join(form.split(slot.packed) | {"bias": bias})
+        elif form is not None and weight is not None:
+            raise ValueError(
+                f"{self.prefix}{slot.name} is there both in float and quantized"
+            )
+        else:
+            if bias is None and slot.bias_name:
+                self._miss_bias(slot)
+                bias = self._held_form(slot, slot.bias_name).split(slot.packed)["bias"]
+            if form is None:
+                form = slot.form
+                packed = form.pack(self.floats[slot.name], bias, self.reduce_range)
+            else:
+                parts = self._parts(slot, form)
+                packed = form.join(parts if bias is None else parts | {"bias": bias})
+        self._updates.append((slot, form, packed))
+
+    def _bias(self, slot: Slot) -> Tensor | None:
+        if slot.bias_name and self.has(slot.bias_name):
+            return self.float_entry(slot.bias_name, slot.shape[:1])
+        return self.floats.get(slot.bias_name or "")
+
+    def _miss_bias(self, slot: Slot) -> None:
+        if slot.bias_name:
+            self.missing.append(self.prefix + slot.bias_name)
+
+    def _held_form(self, slot: Slot, absent: str) -> Form:
+        """The form of the values that are to stand in for the entry `absent`."""
+        if slot.packed.is_meta:
+            raise self._needs(absent)
+        return slot.form.of(slot.packed)
+
+    def _stored_form(self, slot: Slot) -> Form | None:
+        """None if the weight is absent, as safetensors leaves out a tied one."""
+        found = {part for part in _PARTS if self.has(slot.key(part))}
+        if not found:
+            return None
+        if not isinstance(slot.form, Matrix):
+            return slot.form
+        if "rotated_codes" in found:
+            return ROTATED
+        if "codes" not in found:
+            return INT8 if "zero_points" in found else ROTATED
+        codes = self.state[self.prefix + slot.key("codes")]
+        is_half = getattr(codes, "dtype", None) == torch.float16
+        return FLOAT16 if is_half and found == {"codes"} else INT8
+
+    def _parts(self, slot: Slot, form: Form) -> Parts:
+        version, blueprint = self._version(), slot.blueprint(form)
+        columns = slot.key("columns")
+        if version == 1 and not self.has(columns):
+            blueprint.pop("columns", None)
+        parts = {
+            part: self._entry(slot.key(part), like) for part, like in blueprint.items()
+        }
+        if "columns" in parts and (width := int(parts["columns"])) != slot.shape[1]:
+            raise ValueError(
+                f"{self.prefix}{columns} is {width}, but this layer has {slot.shape[1]}"
+            )
+        if form is TABLE4 and "columns" not in parts:
+            _check_width(parts["codes"], slot.shape[1], self.prefix + slot.name)
+        return parts
+
+    def _version(self) -> int:
+        version = int(self._entry(VERSION_KEY, torch.tensor(VERSION)))
+        if not 1 <= version <= VERSION:
+            raise ValueError(
+                f"{self.prefix}{VERSION_KEY} is {version}, but this release of qops "
+                f"reads versions 1 to {VERSION}"
+            )
+        return version
+
+    def _entry(self, key: str, like: Tensor) -> Tensor:
+        if not self.has(key):
+            raise self._needs(key)
+        key = self.prefix + key
+        self.used.add(key)
+        return checked(self.state[key], key, like.dtype, like.shape)
+
+    def _needs(self, key: str) -> ValueError:
+        return ValueError(
+            f"{self.prefix}{key} is missing, and the layer cannot be loaded without it"
         )
 
 
-def _read(
-    slot: Slot, state: Mapping[str, Any], prefix: str
-) -> list[tuple[Tensor, Tensor]]:
-    """Pairs of a layer's tensor and its new value."""
-    blueprint = slot.blueprint()
-    found = {part for part in blueprint if prefix + slot.key(part) in state}
-    # A weight may be absent, as safetensors leaves out a tied one, but not in part.
-    if found - {"bias"}:
-        found |= blueprint.keys() - {"bias"}
-    parts = {
-        part: _entry(state, prefix + slot.key(part), like)
-        for part, like in blueprint.items()
-        if part in found
-    }
-    updates = []
-    if slot.bias_apart is not None:
-        del blueprint["bias"]
-        if "bias" in parts:
-            updates.append((slot.bias_apart, parts.pop("bias").clone()))
-    if not parts:
-        return updates
-    if absent := [part for part in blueprint if part not in parts]:
-        if slot.packed.is_meta:
-            raise _missing(prefix + slot.key(absent[0]))
-        current = slot.form.split(slot.packed)
-        parts |= {part: current[part] for part in absent}
-    try:
-        return [*updates, (slot.packed, slot.form.join(parts))]
-    except RuntimeError as problem:
-        raise ValueError(f"{prefix}{slot.name} is damaged: {problem}") from None
+def _check_width(codes: Tensor, columns: int, name: str) -> None:
+    """Version 1 has no width, but an odd one leaves each row's last four bits zero."""
+    is_padded = not (codes[:, -1:] >> 4).any()
+    if columns % 2 and not is_padded:
+        raise ValueError(f"{name} has {columns + 1} columns, but this layer {columns}")
+    # A true last column is zero only where it is its row's least. Refuse when the odds
+    # of that in all the rows that vary are below one in a million.
+    odds = int(codes.any(1).sum()) * math.log2(min(max(columns, 1), 8))
+    if columns % 2 == 0 and is_padded and odds >= 20:
+        raise ValueError(
+            f"{name} seems to have {columns - 1} columns, but this layer {columns}; if "
+            f"it has {columns}, add the entry {name}_columns = torch.tensor({columns})"
+        )
+
+
+def overwrite(target: Tensor, value: Tensor) -> None:
+    """The tensor stays the same object, and so stays tied."""
+    if target.is_meta:
+        torch.utils.swap_tensors(target, value)  # type: ignore[no-untyped-call]
+        return
+    # A layer that was copied in inference mode holds inference tensors.
+    with torch.inference_mode(target.is_inference()), torch.no_grad():
+        if target.dtype == value.dtype:
+            target.copy_(value)
+        else:
+            target.data = value.clone()

@@ -1,17 +1,19 @@
-from typing import Any, ClassVar
+import warnings
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
 from .. import _ops
-from ._forms import UINT4
 from ._inputs import as_float32, map_nested
 from ._layer import Layer
 from ._scheme import TABLE_DTYPES, Scheme
 
+_BITS = {"uint8": 8, "uint4": 4}
+
 
 class _Table(Layer):
-    """Its `weight_dtype` is int8 only where it shares a linear layer's weight."""
+    """It has a matrix format only where it shares a linear layer's weight."""
 
     _options: ClassVar[dict[str, object]] = {
         "num_embeddings": None,
@@ -51,15 +53,15 @@ class _Table(Layer):
         return {"weight": None}
 
     @classmethod
-    def _float_weight(cls, module: Any, name: str) -> Tensor:
-        weight: Tensor = module.weight
-        if module.max_norm is None:
-            return weight
+    def _arrange(cls, like: Any, name: str, tensor: Tensor) -> dict[str, Tensor]:
+        if like.max_norm is None:
+            return {name: tensor}
         # The float layer does this to each row when it is first looked up.
-        return weight.renorm(module.norm_type, 0, module.max_norm)
+        return {name: tensor.renorm(like.norm_type, 0, like.max_norm)}
 
-    def _bits(self) -> int:
-        return 4 if self.weight_dtype == UINT4 else 8
+    def _bits(self) -> int | None:
+        """None for a linear layer's weight."""
+        return _BITS.get(self._formats["weight"])
 
 
 class Embedding(_Table):
@@ -68,14 +70,17 @@ class Embedding(_Table):
     _twin = nn.Embedding
 
     def forward(self, input: Tensor) -> Tensor:
+        return self._look_up(input)
+
+    def _look_up(self, input: Tensor) -> Tensor:
         if input.is_nested:
-            return map_nested(self.forward, input)
-        packed = self._packed("weight")
-        if self.weight_dtype == torch.int8:
+            return map_nested(self._look_up, input)
+        packed, bits = self._packed("weight"), self._bits()
+        if bits is None:
             rows = _ops.linear_unpack_rows(packed, input)
         else:
             rows = _ops.embedding(
-                packed, input, bits=self._bits(), embedding_dim=self.embedding_dim
+                packed, input, bits=bits, embedding_dim=self.embedding_dim
             )
         return rows.to(self._like.dtype)
 
@@ -88,6 +93,20 @@ class EmbeddingBag(_Table):
 
     mode: str
     include_last_offset: bool
+
+    @classmethod
+    def _from_torch(cls, module: nn.Module, reduce_range: bool) -> Self:
+        bag = super()._from_torch(module, reduce_range)
+        # torch has dropped `padding_idx`, so only its result can be had for certain.
+        if bag.mode != "sum":
+            warnings.warn(
+                f"torch's quantized EmbeddingBag sums, although its mode is "
+                f"{bag.mode!r}, and so does the converted one; for the float layer's "
+                "result, set its mode and padding_idx to that layer's",
+                stacklevel=5,
+            )
+            bag.mode = "sum"
+        return bag
 
     def forward(
         self,
@@ -107,7 +126,7 @@ class EmbeddingBag(_Table):
                 True,
             )
             weights = None if weights is None else weights.values()
-        if self.weight_dtype == torch.int8:
+        if (bits := self._bits()) is None:
             bags = self._pool_shared_rows(input, offsets, weights, include_last_offset)
         else:
             bags = _ops.embedding_bag(
@@ -118,7 +137,7 @@ class EmbeddingBag(_Table):
                 weights,
                 include_last_offset,
                 self.padding_idx,
-                bits=self._bits(),
+                bits=bits,
                 embedding_dim=self.embedding_dim,
             )
         return bags.to(self._like.dtype)

@@ -1,6 +1,7 @@
 """Reads a layer of `torch.nn` without changing it."""
 
 import copy
+from collections.abc import Collection, Iterator
 
 from torch import Tensor, nn
 from torch.nn.utils.parametrize import is_parametrized
@@ -8,10 +9,13 @@ from torch.nn.utils.prune import BasePruningMethod
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
-# Forward pre-hooks that only compute a weight.
-WEIGHT_HOOKS = BasePruningMethod, SpectralNorm, WeightNorm
+from ._copying import clone as clone
+
+# Forward pre-hooks that only compute a weight, and the endings of what they keep.
+_WEIGHT_HOOKS = BasePruningMethod, SpectralNorm, WeightNorm
+_ENDINGS = "_orig", "_mask", "_g", "_u", "_v"
 # What a subclass may define and still behave as its base does.
-_HARMLESS = {"reset_parameters", "extra_repr"}
+_HARMLESS = {"reset_parameters", "_reset_parameters", "extra_repr"}
 
 
 def own_type(module: nn.Module) -> type[nn.Module]:
@@ -21,7 +25,25 @@ def own_type(module: nn.Module) -> type[nn.Module]:
 
 def _weight_hooks(module: nn.Module) -> list[BasePruningMethod]:
     hooks = module._forward_pre_hooks.values()
-    return [hook for hook in hooks if isinstance(hook, WEIGHT_HOOKS)]  # type: ignore
+    return [hook for hook in hooks if isinstance(hook, _WEIGHT_HOOKS)]  # type: ignore
+
+
+def is_weight_hook(hook: object) -> bool:
+    """Whether it is one of those that torch adds to compute, save or load a weight."""
+    origin = getattr(getattr(hook, "hook", hook), "__module__", None) or ""
+    return isinstance(hook, _WEIGHT_HOOKS) or origin.startswith("torch.nn.utils.")
+
+
+def computes_weights(module: nn.Module) -> bool:
+    return is_parametrized(module) or bool(_weight_hooks(module))
+
+
+def is_source(module: nn.Module, held: str, names: Collection[str]) -> bool:
+    """Whether what `module` holds as `held` is one of `names`, or goes into one."""
+    if held in names or held.split(".")[0] == "parametrizations":
+        return True
+    stem, _, ending = held.rpartition("_")
+    return stem in names and f"_{ending}" in _ENDINGS and bool(_weight_hooks(module))
 
 
 def as_evaluated(module: nn.Module) -> nn.Module:
@@ -39,49 +61,43 @@ def as_evaluated(module: nn.Module) -> nn.Module:
     return module
 
 
-def clone(model: nn.Module, memo: dict[int, object]) -> nn.Module:
-    """`deepcopy`, which alone refuses the weights that hooks have computed."""
-    for module in model.modules():
-        for value in vars(module).values():
-            for item in value if type(value) is list else [value]:
-                if isinstance(item, Tensor) and not item.is_leaf:
-                    memo.setdefault(id(item), item.detach().clone())
-    return copy.deepcopy(model, memo)
+def own_methods(module: nn.Module, twin: type[nn.Module]) -> Iterator[tuple[str, str]]:
+    """Each class that `module` has and `twin` has not, with each method of it."""
+    for base in own_type(module).__mro__:
+        if base not in twin.__mro__:
+            for name in sorted(vars(base), key=lambda name: name != "forward"):
+                value = vars(base)[name]
+                is_method = callable(value) or hasattr(value, "__get__")
+                if is_method and name not in _HARMLESS:
+                    yield base.__name__, name
 
 
 def own_behaviour(module: nn.Module, twin: type[nn.Module]) -> str | None:
     """What `module` does that `twin` does not, and that a replacement would lose."""
     if "forward" in vars(module):
         return "its forward was replaced"
-    for base in own_type(module).__mro__:
-        if base in twin.__mro__:
-            continue
-        added = [
-            name
-            for name, value in vars(base).items()
-            if (callable(value) or hasattr(value, "__get__"))
-            and name not in _HARMLESS
-            and (name == "__call__" or not name.startswith("__"))
-        ]
-        if added:
-            name = "forward" if "forward" in added else added[0]
-            return f"{base.__name__} defines its own {name}"
+    for owner, name in own_methods(module, twin):
+        if name == "__call__" or not name.startswith("__"):
+            return f"{owner} defines its own {name}"
     return None
 
 
-def own_state(module: nn.Module, names: list[str]) -> str | None:
-    """What `module` holds that is not a plain float tensor called one of `names`."""
+def unfit_tensor(module: nn.Module, names: list[str]) -> str | None:
+    """Why the tensors called `names` cannot be packed, if they cannot."""
     if any(map(nn.parameter.is_lazy, module.parameters())):
         return "it has not been initialized"
-    # weight_norm and its kin keep `weight_g`, `weight_orig` and so on.
-    stems = tuple(f"{name}_" for name in names) if _weight_hooks(module) else ()
+    for name in getattr(module._modules.get("parametrizations"), "keys", tuple)():
+        if name not in names:
+            return f"its {name} is parametrized"
     for name, held in (module._parameters | module._buffers | module._modules).items():
         if held is None or name == "parametrizations":
             continue
-        if name not in names and not name.startswith(stems):
-            return f"it also holds {name}"
+        if not is_source(module, name, names):
+            continue
         if type(held) not in (Tensor, nn.Parameter):
             return f"its {name} is a {type(held).__name__}"
-        if isinstance(held, Tensor) and (held.is_complex() or held.is_sparse):
-            return f"its {name} is {'sparse' if held.is_sparse else held.dtype}"
+        if isinstance(held, Tensor) and held.is_sparse:
+            return f"its {name} is sparse"
+        if isinstance(held, Tensor) and not held.is_floating_point():
+            return f"its {name} is {held.dtype}"
     return None

@@ -1,4 +1,4 @@
-"""The forms that a weight can take: packed for the kernels, or in plain parts."""
+"""The formats that a weight can take: packed for the kernels, or in plain parts."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -16,25 +16,46 @@ Parts = dict[str, Tensor]
 
 
 class Form(ABC):
+    name: str
+    dtype: torch.dtype
+
     @abstractmethod
-    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
         """Quantizes a float32 weight."""
 
     @abstractmethod
     def split(self, packed: Tensor) -> Parts:
-        """New tensors: `codes`, what gives them their values, and maybe a `bias`."""
+        """New tensors: the codes, what gives them their values, and maybe a `bias`."""
 
     @abstractmethod
     def join(self, parts: Parts) -> Tensor:
         """The inverse of `split`, which loses nothing."""
 
     @abstractmethod
-    def dequantize(self, packed: Tensor, columns: int) -> Tensor:
+    def dequantize(self, packed: Tensor, shape: tuple[int, ...]) -> Tensor:
         """The float32 weight that `packed` stands for."""
 
+    def of(self, packed: Tensor) -> "Form":
+        """The form that `packed` has now, given that it once had this one."""
+        return self
 
-class Int8Matrix(Form):
-    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
+
+class Matrix(Form):
+    """Loading can change one matrix form for another, under all who share it."""
+
+    def dequantize(self, packed: Tensor, shape: tuple[int, ...]) -> Tensor:
+        rows = torch.arange(shape[0], device=packed.device)
+        return _ops.linear_unpack_rows(packed, rows)
+
+    def of(self, packed: Tensor) -> Form:
+        has_header = type(packed) is Tensor and packed.is_cpu
+        return FORMS[_ops.linear_format(packed)] if has_header else self
+
+
+class Int8Matrix(Matrix):
+    name, dtype = "int8", torch.int8
+
+    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
         return _ops.linear_prepack(weight, bias)
 
     def split(self, packed: Tensor) -> Parts:
@@ -46,13 +67,30 @@ class Int8Matrix(Form):
             parts["codes"], parts["scales"], parts["zero_points"], parts.get("bias")
         )
 
-    def dequantize(self, packed: Tensor, columns: int) -> Tensor:
-        codes, scales, zero_points, _ = _ops.linear_unpack_plain(packed)
-        return codes.float().sub_(zero_points[:, None]).mul_(scales[:, None])
+
+class RotatedMatrix(Matrix):
+    name, dtype = "int8_rotated", torch.int8
+
+    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
+        return _ops.linear_prepack_rotated(weight, bias, reduce_range=reduce_range)
+
+    def split(self, packed: Tensor) -> Parts:
+        names = "rotated_codes", "scales", "input_scales", "bias"
+        return dict(zip(names, _ops.linear_unpack_rotated(packed), strict=True))
+
+    def join(self, parts: Parts) -> Tensor:
+        return _ops.linear_prepack_rotated(
+            parts["rotated_codes"],
+            parts["scales"],
+            parts["input_scales"],
+            parts.get("bias"),
+        )
 
 
-class Fp16Matrix(Form):
-    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
+class Fp16Matrix(Matrix):
+    name, dtype = "float16", torch.float16
+
+    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
         return _ops.linear_prepack_fp16(weight, bias)
 
     def split(self, packed: Tensor) -> Parts:
@@ -62,21 +100,20 @@ class Fp16Matrix(Form):
     def join(self, parts: Parts) -> Tensor:
         return _ops.linear_prepack_fp16(parts["codes"], parts.get("bias"))
 
-    def dequantize(self, packed: Tensor, columns: int) -> Tensor:
-        return self.split(packed)["codes"].float()
-
 
 @dataclass(frozen=True)
 class Table(Form):
     """Each row is its codes, then its scale and its offset."""
 
+    name: str
+    dtype: torch.dtype
     bits: int
     parameter_dtype: torch.dtype
 
-    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
         if self.bits == 8:
             return _ops.embedding_bag_byte_prepack(weight)
-        return _ops.embedding_bag_4bit_prepack(weight)
+        return _ops.embedding_bag_4bit_prepack(weight).view(torch.uint8)
 
     def split(self, packed: Tensor) -> Parts:
         size = self.parameter_dtype.itemsize
@@ -96,18 +133,27 @@ class Table(Form):
             raise RuntimeError("the scales and offsets must be finite")
         return torch.cat([parts["codes"], ends.view(torch.uint8)], dim=1)
 
-    def dequantize(self, packed: Tensor, columns: int) -> Tensor:
+    def dequantize(self, packed: Tensor, shape: tuple[int, ...]) -> Tensor:
         if self.bits == 8:
             return _ops.embedding_bag_byte_unpack(packed)
-        return _ops.embedding_bag_4bit_unpack(packed, columns)
+        return _ops.embedding_bag_4bit_unpack(packed, shape[1])
 
 
-FORMS: dict[torch.dtype, Form] = {
-    torch.int8: Int8Matrix(),
-    torch.float16: Fp16Matrix(),
-    torch.uint8: Table(8, torch.float32),
-    UINT4: Table(4, torch.float16),
+INT8, ROTATED, FLOAT16 = Int8Matrix(), RotatedMatrix(), Fp16Matrix()
+TABLE8 = Table("uint8", torch.uint8, 8, torch.float32)
+TABLE4 = Table("uint4", UINT4, 4, torch.float16)
+FORMS: dict[str, Form] = {
+    form.name: form for form in (INT8, ROTATED, FLOAT16, TABLE8, TABLE4)
 }
+# The form that holds codes which someone else has chosen.
+UNROTATED = {form.dtype: form for form in FORMS.values() if form is not ROTATED}
+
+
+def multiply(input: Tensor, packed: Tensor, reduce_range: bool) -> Tensor:
+    """The product of a float32 input and a matrix of any form, with its bias."""
+    if packed.dtype == torch.uint8:
+        return _ops.linear_dynamic(input, packed, reduce_range)
+    return _ops.linear_dynamic_fp16(input, packed)
 
 
 @dataclass(frozen=True)
@@ -115,8 +161,10 @@ class Weight:
     """A packed weight on its way into a layer."""
 
     packed: Tensor
-    dtype: torch.dtype
+    form: Form
     shape: tuple[int, ...]
     has_bias: bool
-    # The bias, where it is not in `packed` because layers with other biases share that.
-    bias_apart: Tensor | None = None
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.form.dtype

@@ -1,9 +1,10 @@
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from .. import _ops
+from ._forms import multiply
 from ._inputs import as_float32, map_nested
 from ._layer import Layer
 
@@ -13,29 +14,52 @@ class Linear(Layer):
 
     _twin = nn.Linear
     _options: ClassVar = {"in_features": None, "out_features": None}
-    _can_add_bias = True
 
     in_features: int
     out_features: int
     weight: Tensor
     bias: Tensor | None
+    # Whether a module that was not converted holds the same bias.
+    _borrows_bias = False
 
     @classmethod
     def _names(cls, like: Any) -> dict[str, str | None]:
         return {"weight": "bias"}
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_nested:
-            return map_nested(self.forward, input)
-        if input.dtype == torch.float32 and input.layout == torch.strided:
-            return self._multiply(input)
-        return self._multiply(as_float32(input, "input").to_dense()).to(input.dtype)
+        return self._linear(input, None if "bias" in self._held else self.bias)
 
-    def _multiply(self, input: Tensor) -> Tensor:
-        packed = self._packed("weight")
-        if self.weight_dtype == torch.int8:
-            output = _ops.linear_dynamic(input, packed, self.reduce_range)
-        else:
-            output = _ops.linear_dynamic_fp16(input, packed)
-        bias = self._buffers.get("_bias")
-        return output if bias is None else output.add_(bias)
+    def _linear(self, input: Tensor, addend: Tensor | None) -> Tensor:
+        if input.is_nested:
+            return map_nested(partial(self._linear, addend=addend), input)
+        if input.dtype != torch.float32 or input.layout != torch.strided:
+            values = as_float32(input, "input").to_dense()
+            return self._linear(values, addend).to(input.dtype)
+        output = multiply(input, self._packed("weight"), self.reduce_range)
+        return output if addend is None else output.add_(addend.detach())
+
+    # safetensors drops one of two entries that share memory, and `load_model` insists
+    # on its own choice. Files with either choice exist, so a borrowed bias is written
+    # as a copy, and need not be there to be read.
+    def _save_to_state_dict(
+        self, destination: dict[str, Any], prefix: str, keep_vars: bool
+    ) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if self._borrows_bias and not keep_vars:
+            destination[prefix + "bias"] = destination[prefix + "bias"].clone()
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        *problems: Any,
+    ) -> None:
+        super()._load_from_state_dict(
+            state_dict, prefix, local_metadata, strict, missing_keys, *problems
+        )
+        is_assigned = local_metadata.get("assign_to_params_buffers")
+        if self._borrows_bias and not is_assigned and prefix + "bias" in missing_keys:
+            missing_keys.remove(prefix + "bias")

@@ -15,44 +15,31 @@ def identity(tensor: Tensor | None) -> Hashable:
         return None
     if type(tensor) not in (Tensor, nn.Parameter) or tensor.layout != torch.strided:
         return id(tensor)
-    return tensor.data_ptr() or id(tensor), tensor.dtype, tensor.shape, tensor.stride()
+    # Meta tensors have no address, but share a storage where real ones would.
+    storage = tensor.untyped_storage()
+    place = storage.data_ptr() and tensor.data_ptr()
+    start = place or (storage._cdata, tensor.storage_offset())
+    return start, tensor.dtype, tensor.shape, tensor.stride()
 
 
 class Packer:
     """Packs each weight once, however many layers share it."""
 
-    def __init__(self, biases_apart: frozenset[Hashable] = frozenset()) -> None:
-        # The weights whose layers do not all have the same bias.
-        self._biases_apart = biases_apart
+    def __init__(self) -> None:
         # The sources are kept so that nothing else can take their identity.
         self._done: dict[Hashable, tuple[Tensor, Tensor, Tensor | None]] = {}
 
     def pack(
-        self, weight: Tensor, bias: Tensor | None, scheme: Scheme, can_add_bias: bool
+        self, weight: Tensor, bias: Tensor | None, scheme: Scheme, reduce_range: bool
     ) -> Weight:
         if weight.device.type not in ("cpu", "meta"):
             raise ValueError(
                 f"its weight is on {weight.device}, but qops.nn runs on the CPU"
             )
-        apart = None
-        if bias is not None and can_add_bias and identity(weight) in self._biases_apart:
-            apart, bias = self._copy_of(bias, weight.device), None
-        key = identity(weight), identity(bias), scheme.essence
+        key = identity(weight), identity(bias), scheme.essence, reduce_range
         if key not in self._done:
-            values = None if bias is None else _as_float32(bias, weight.device)
-            self._done[key] = scheme.pack(weight.detach().float(), values), weight, bias
-        has_bias = bias is not None or apart is not None
-        return Weight(
-            self._done[key][0], scheme.dtype, tuple(weight.shape), has_bias, apart
-        )
-
-    def _copy_of(self, bias: Tensor, device: torch.device) -> Tensor:
-        """One copy for all the layers that share the bias."""
-        key = identity(bias)
-        if key not in self._done:
-            self._done[key] = _as_float32(bias, device).clone(), bias, None
-        return self._done[key][0]
-
-
-def _as_float32(bias: Tensor, device: torch.device) -> Tensor:
-    return bias.detach().to(device, torch.float32)
+            values = None if bias is None else bias.detach().to(weight.device).float()
+            packed = scheme.pack(weight.detach().float(), values, reduce_range)
+            self._done[key] = packed, weight, bias
+        packed = self._done[key][0]
+        return Weight(packed, scheme.form, tuple(weight.shape), bias is not None)

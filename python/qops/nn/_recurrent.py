@@ -7,6 +7,7 @@ from torch.nn.utils.rnn import PackedSequence
 from .. import _ops
 from ._inputs import as_float32, check_state, states_of
 from ._layer import Layer
+from ._scheme import Scheme, for_raw_inputs
 
 
 class _Recurrent(Layer):
@@ -43,6 +44,14 @@ class _Recurrent(Layer):
                 if like.proj_size:
                     names[f"weight_hr_l{layer}{suffix}"] = None
         return names
+
+    @classmethod
+    def _schemes(cls, module: nn.Module, scheme: Scheme) -> dict[str, Scheme]:
+        first = for_raw_inputs(scheme, module)
+        return {
+            name: first if name.startswith("weight_ih_l0") else scheme
+            for name in cls._names(module)
+        }
 
     def flatten_parameters(self) -> None:
         """Does nothing, as for a float layer on the CPU."""

@@ -3,16 +3,17 @@
 A qconfig is known by what it does, so that torch.ao is never imported.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ._forms import FORMS, UINT4
+from ._forms import ROTATED, UINT4, UNROTATED, Form
 
 # By name, since torch has deprecated some of them.
-_DTYPES: dict[str, torch.dtype] = {
+DTYPES: dict[str, torch.dtype] = {
     "torch.qint8": torch.int8,
     "torch.int8": torch.int8,
     "torch.float16": torch.float16,
@@ -29,6 +30,12 @@ TABLE_DTYPES = torch.uint8, UINT4
 class Scheme:
     dtype: torch.dtype
     qconfig: Any = None
+    may_rotate: bool = True
+
+    @property
+    def form(self) -> Form:
+        is_rotated = self.dtype == torch.int8 and self.may_rotate
+        return ROTATED if is_rotated and not self.qconfig else UNROTATED[self.dtype]
 
     @property
     def has_observer(self) -> bool:
@@ -36,16 +43,23 @@ class Scheme:
         return self.qconfig is not None and self.dtype == torch.int8
 
     @property
-    def essence(self) -> "Scheme":
+    def essence(self) -> Hashable:
         """Equal for schemes that give the same codes."""
-        return self if self.has_observer else Scheme(self.dtype)
+        return self if self.has_observer else self.form.name
 
     def __str__(self) -> str:
         return f"a qconfig for {self.dtype}" if self.qconfig else str(self.dtype)
 
-    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def check_observer(self) -> None:
+        """Left until a layer uses the scheme, since a stray qconfig harms nothing."""
+        if self.has_observer:
+            _check_matrix_observer(self.qconfig.weight())
+        elif self.qconfig and self.dtype in TABLE_DTYPES:
+            _check_table_observer(self.qconfig.weight(), self.dtype)
+
+    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
         if not self.has_observer or weight.is_meta or weight.numel() == 0:
-            return FORMS[self.dtype].pack(weight, bias)
+            return self.form.pack(weight, bias, reduce_range)
         if not weight.isfinite().all():
             raise RuntimeError("the weight holds NaN or infinity")
         observer = self.qconfig.weight()
@@ -54,40 +68,36 @@ class Scheme:
         codes = (weight * scales.float().reciprocal()[:, None]).round_()
         codes.add_(zero_points[:, None]).clamp_(observer.quant_min, observer.quant_max)
         parts = {"codes": codes.char(), "scales": scales, "zero_points": zero_points}
-        return FORMS[self.dtype].join(parts if bias is None else parts | {"bias": bias})
+        return self.form.join(parts if bias is None else parts | {"bias": bias})
+
+
+def for_raw_inputs(scheme: Scheme, layer: Any) -> Scheme:
+    """What a recurrent layer's first input matrix gets when the layer gets `scheme`.
+
+    A few inputs to many units tend to be raw features of any range. They are too few to
+    rotate well, and their matrix is a small share of the weights.
+    """
+    is_narrow = 4 * layer.input_size <= layer.hidden_size
+    return Scheme(torch.float16) if is_narrow and scheme.form is ROTATED else scheme
 
 
 def plain_dtype(dtype: object) -> torch.dtype:
-    if not isinstance(dtype, torch.dtype) or str(dtype) not in _DTYPES:
+    if not isinstance(dtype, torch.dtype) or str(dtype) not in DTYPES:
         raise ValueError(
-            f"cannot quantize to {dtype!r}; choose from {', '.join(_DTYPES)}"
+            f"cannot quantize to {dtype!r}; choose from {', '.join(DTYPES)}"
         )
-    return _DTYPES[str(dtype)]
+    return DTYPES[str(dtype)]
 
 
 def read_scheme(value: Any) -> Scheme:
     if isinstance(value, torch.dtype):
         return Scheme(plain_dtype(value))
-    if not callable(getattr(value, "weight", None)) or not hasattr(value, "activation"):
+    if not hasattr(value, "weight") or not hasattr(value, "activation"):
         raise TypeError(f"expected a dtype or a qconfig, but got {value!r}")
-    if value.activation is not None:
-        _check_activation(value.activation())
-    observer = value.weight()
-    dtype = plain_dtype(observer.dtype)
-    if dtype == torch.int8:
-        _check_matrix_observer(observer)
-    elif dtype in TABLE_DTYPES:
-        _check_table_observer(observer, dtype)
-    return Scheme(dtype, value)
-
-
-def _check_activation(observer: Any) -> None:
-    name = type(observer).__name__
-    if name != "PlaceholderObserver" and not getattr(observer, "is_dynamic", False):
-        raise ValueError(
-            f"the qconfig observes activations with {name}, which is for static "
-            "quantization; pass a dynamic qconfig or a dtype"
-        )
+    # As in torch, only the weights' observer counts, even in a static qconfig.
+    if value.weight is None:
+        return Scheme(torch.int8)
+    return Scheme(plain_dtype(value.weight().dtype), value)
 
 
 def _check_matrix_observer(observer: Any) -> None:
@@ -106,7 +116,8 @@ def _check_matrix_observer(observer: Any) -> None:
 def _check_table_observer(observer: Any, dtype: torch.dtype) -> None:
     name = type(observer).__name__
     if (
-        name != "PerChannelMinMaxObserver"
+        name
+        not in ("PerChannelMinMaxObserver", "MovingAveragePerChannelMinMaxObserver")
         or str(observer.qscheme) != "torch.per_channel_affine_float_qparams"
         or observer.ch_axis != 0
         or (observer.quant_min, observer.quant_max)

@@ -11,12 +11,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ._forms import FORMS, Weight
+from ._forms import UNROTATED, Weight
 from ._scheme import plain_dtype
 
 _DYNAMIC = "torch.ao.nn.quantized.dynamic.modules"
 _TABLES = "torch.ao.nn.quantized.modules.embedding_ops"
 _LINEAR_RELU = "torch.ao.nn.intrinsic.quantized.dynamic.modules.linear_relu.LinearReLU"
+_QAT_LINEAR = "torch.ao.nn.qat.dynamic.modules.linear.Linear"
 _TWINS: dict[str, type[nn.Module]] = {
     f"{_DYNAMIC}.linear.Linear": nn.Linear,
     f"{_DYNAMIC}.rnn.LSTM": nn.LSTM,
@@ -41,6 +42,11 @@ def twin_of(kind: type) -> type[nn.Module] | None:
 
 def has_relu(kind: type) -> bool:
     return _path(kind) == _LINEAR_RELU
+
+
+def is_trained_for_this(kind: type) -> bool:
+    """Whether its own `forward` only imitates dynamic quantization."""
+    return _path(kind) == _QAT_LINEAR
 
 
 def is_from_torch_ao(kind: type) -> bool:
@@ -69,6 +75,15 @@ def read_weights(module: Any) -> dict[str, Weight]:
         }
 
 
+def mismatch(module: nn.Module, dtype: torch.dtype | None) -> str | None:
+    """Why the layer cannot be taken over in `dtype`, if that is given."""
+    if dtype is None:
+        return None
+    held = next(iter(read_weights(module).values())).dtype
+    problem = f"torch has quantized it to {held}, so it cannot become {dtype}"
+    return None if held == dtype else problem
+
+
 def _matrix(weight: Tensor, bias: Tensor | None) -> Weight:
     if not weight.is_quantized:
         dtype, parts = torch.float16, {"codes": weight}
@@ -83,9 +98,8 @@ def _matrix(weight: Tensor, bias: Tensor | None) -> Weight:
         parts = {"codes": weight.int_repr(), "scales": scales, "zero_points": points}
     if bias is not None:
         parts["bias"] = bias.detach().float()
-    return Weight(
-        FORMS[dtype].join(parts), dtype, tuple(weight.shape), bias is not None
-    )
+    form = UNROTATED[dtype]
+    return Weight(form.join(parts), form, tuple(weight.shape), bias is not None)
 
 
 def _table(weight: Tensor, width: int) -> Weight:
@@ -103,4 +117,5 @@ def _table(weight: Tensor, width: int) -> Weight:
         "scales": scales.to(narrow),
         "offsets": offsets.to(narrow),
     }
-    return Weight(FORMS[dtype].join(parts), dtype, tuple(weight.shape), False)
+    form = UNROTATED[dtype]
+    return Weight(form.join(parts), form, tuple(weight.shape), False)

@@ -2,6 +2,7 @@
 
 import copy
 import io
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,13 @@ from torch import nn
 
 import qops
 from support.layers import (
+    LAYERS,
     LanguageModel,
     Tagger,
     assert_same,
     case_name,
+    convert,
+    error,
     every_layer,
     held_bytes,
     leaves,
@@ -22,6 +26,7 @@ from support.layers import (
     sample,
     tokens,
 )
+from support.stored_models import Assorted
 
 # Never rewrite these: every later release must load them. A new version adds a folder.
 FIXTURES = Path(__file__).with_name("checkpoints")
@@ -43,6 +48,9 @@ def assert_loads_fixture(model, name):
         outputs = [state.pop(key) for key in sorted(state) if key.startswith("sample.")]
         model.load_state_dict(state)
         torch.testing.assert_close(leaves(model(input)), outputs)
+        written = model.state_dict()
+        kept = [key for key in state if not key.endswith("qops_version")]
+        assert_same([written[key] for key in kept], [state[key] for key in kept])
     # The newest version is also the one that is written.
     torch.testing.assert_close(dict(model.state_dict()), state, rtol=0, atol=0)
 
@@ -56,6 +64,15 @@ def test_a_released_checkpoint_with_ties_loads():
     model = nn.Sequential(nn.Embedding(9, 5), nn.Linear(5, 9))
     model[1].weight = model[0].weight
     assert_loads_fixture(qops.quantize_dynamic(model, EVERYTHING), "tied")
+
+
+def test_a_released_checkpoint_with_attention_and_own_forwards_loads():
+    model = qops.quantize_dynamic(Assorted())
+    state = safetensors.torch.load_file(FIXTURES / "v2/assorted.safetensors")
+    input, output = state.pop("sample.input"), state.pop("sample.output")
+    model.load_state_dict(state)
+    assert error(model(input), output) < 0.005
+    torch.testing.assert_close(dict(model.state_dict()), state, rtol=0, atol=0)
 
 
 @every_layer
@@ -75,6 +92,9 @@ def test_a_checkpoint_goes_through_files(kind, dtype):
 @every_layer
 def test_the_parts_mean_what_the_manual_says(kind, dtype):
     layer = make(kind, dtype)
+    if dtype == torch.int8:
+        state = safetensors.torch.load_file(FIXTURES / f"v1/{kind}-int8.safetensors")
+        layer.load_state_dict(state, strict=False)
     state = layer.state_dict()
     name = next(key for key in state if key.endswith("_codes")).removesuffix("_codes")
     codes = state[f"{name}_codes"]
@@ -87,7 +107,7 @@ def test_the_parts_mean_what_the_manual_says(kind, dtype):
     torch.testing.assert_close(
         (codes - points) * scales + offsets, getattr(layer, name).clone()
     )
-    assert state["qops_version"] == 1
+    assert state["qops_version"] == 2
 
 
 @pytest.mark.parametrize("model_type", [Tagger, LanguageModel])
@@ -123,7 +143,8 @@ def test_a_tied_weight_is_stored_once_and_stays_tied(tmp_path):
     input, size = tokens(), held_bytes(other)
     state = torch.load(saved(model.state_dict()))
     assert (
-        state["head.weight_codes"].data_ptr() == state["embed.weight_codes"].data_ptr()
+        state["head.weight_rotated_codes"].data_ptr()
+        == state["embed.weight_rotated_codes"].data_ptr()
     )
     safetensors.torch.save_model(model, tmp_path / "model.safetensors")
     for load in (
@@ -157,8 +178,8 @@ def test_biases_of_tied_weights_are_shared_only_if_they_are_tied(zeroed, tmp_pat
                 nn.init.zeros_(layer.bias)
         models[name] = qops.quantize_dynamic(twin)
         state = models[name].state_dict()
-        assert state["0.bias"] is not state["1.bias"]
-        assert state["1.bias"] is state["2.bias"]
+        assert state["0.bias"].data_ptr() != state["1.bias"].data_ptr()
+        assert state["1.bias"].data_ptr() == state["2.bias"].data_ptr()
     safetensors.torch.save_model(models["saved"], tmp_path / "model.safetensors")
     safetensors.torch.load_model(models["loaded"], tmp_path / "model.safetensors")
     input = torch.randn(3, 6)
@@ -171,8 +192,10 @@ def test_ties_survive_an_older_state_that_is_still_held():
     older = dict(model.state_dict(destination=state))
     model.load_state_dict(other.state_dict())
     model.state_dict(destination=state)
-    assert state["head.weight_codes"] is state["embed.weight_codes"]
-    assert not state["head.weight_codes"].equal(older["head.weight_codes"])
+    assert state["head.weight_rotated_codes"] is state["embed.weight_rotated_codes"]
+    assert not state["head.weight_rotated_codes"].equal(
+        older["head.weight_rotated_codes"]
+    )
 
 
 def test_a_destination_that_is_used_again_gets_the_new_weights():
@@ -190,9 +213,12 @@ def test_a_destination_that_is_used_again_gets_the_new_weights():
         (
             "GRU",
             "qops_version",
-            torch.tensor(2),
-            "qops_version is 2, but this release of qops reads version 1",
+            torch.tensor(3),
+            "qops_version is 3, but this release of qops reads versions 1 to 2",
         ),
+        ("GRU", "qops_version", None, "0.qops_version is missing"),
+        ("GRU", "weight_hh_l0", torch.ones(15, 5), "both in float and quantized"),
+        ("GRU", "weight_hh_l0", torch.ones(5, 15), r"must be .* of shape \(15, 5\)"),
         ("GRU", "weight_hh_l0_scales", None, "0.weight_hh_l0_scales is missing"),
         (
             "GRU",
@@ -202,7 +228,7 @@ def test_a_destination_that_is_used_again_gets_the_new_weights():
         ),
         (
             "GRU",
-            "weight_hh_l0_codes",
+            "weight_hh_l0_rotated_codes",
             torch.ones(15, 5).half(),
             r"must be torch.int8 of shape \(15, 5\) for this layer, but is torch.float16",
         ),
@@ -233,9 +259,63 @@ def test_a_bad_entry_is_named_and_the_layer_is_unchanged(kind, key, value, words
     assert_same(model.state_dict().values(), before.values())
 
 
-def test_a_float_checkpoint_is_refused_even_when_not_strict():
-    with pytest.raises(RuntimeError, match="load a float checkpoint before converting"):
-        qops.nn.Linear(6, 5).load_state_dict(nn.Linear(6, 5).state_dict(), strict=False)
+@every_layer
+def test_a_float_checkpoint_is_quantized(kind, dtype):
+    twin, layer, input = LAYERS[kind](), make(kind, dtype), sample(kind)
+    layer.load_state_dict(twin.state_dict())
+    assert_same(layer(input), convert(twin, dtype)(input))
+
+
+@pytest.mark.parametrize("saved_spec", [None, EVERYTHING], ids=str)
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_a_matrix_takes_the_checkpoints_format_and_stays_tied(saved_spec, mode):
+    source, input = qops.quantize_dynamic(LanguageModel(), saved_spec), tokens()
+    model = qops.quantize_dynamic(LanguageModel(), None if saved_spec else EVERYTHING)
+    with mode():
+        model = copy.deepcopy(model)
+    state = source.state_dict()
+    model.load_state_dict({k: v for k, v in state.items() if "embed" not in k}, False)
+    assert_same(model(input), source(input))
+    assert model.embed.weight_formats == source.embed.weight_formats
+    assert model.embed.weight_dtype == source.embed.weight_dtype
+    assert held_bytes(model) == held_bytes(source)
+
+
+@every_layer
+@pytest.mark.parametrize(
+    "mode",
+    [torch.inference_mode, partial(torch.autocast, "cpu")],
+    ids=["inference", "autocast"],
+)
+def test_the_callers_mode_changes_nothing(kind, dtype, mode):
+    source, input = make(kind, dtype), sample(kind)
+    with mode():
+        layers = [copy.deepcopy(make(kind, dtype)) for _ in "ab"]
+        layers[0].load_state_dict(source.state_dict())
+    layers[1].load_state_dict(source.state_dict())
+    for layer in layers:
+        assert_same(layer(input), source(input))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("width", "other"), [(7, 8), (8, 7)])
+def test_a_4_bit_table_of_the_next_width_is_refused(version, width, other):
+    def table(columns):
+        return qops.nn.Embedding(20, columns, dtype=torch.uint4)
+
+    state = table(width).state_dict() | {"qops_version": torch.tensor(version)}
+    if version == 1:
+        del state["weight_columns"]
+    table(width).load_state_dict(state)
+    with pytest.raises(RuntimeError, match=rf"{width}.*, but this layer .*{other}"):
+        table(other).load_state_dict(state)
+
+
+def test_a_version_1_table_that_only_looks_narrower_can_state_its_width():
+    rows = nn.functional.pad(torch.rand(20, 7), (0, 1))
+    layer = qops.nn.Embedding.from_pretrained(rows, dtype=torch.uint4)
+    layer.load_state_dict(layer.state_dict() | {"qops_version": torch.tensor(1)})
+    assert error(layer.weight, rows) < 0.1
 
 
 def test_absent_layers_and_extra_keys_are_listed():
@@ -244,7 +324,7 @@ def test_absent_layers_and_extra_keys_are_listed():
     )
     state = qops.nn.Linear(6, 5).state_dict(prefix="1.")
     result = model.load_state_dict(state, strict=False)
-    assert result.missing_keys == ["0.qops_version", "0.weight_codes", "0.bias"]
+    assert result.missing_keys == ["0.weight_codes", "0.bias"]
     assert result.unexpected_keys == ["1.bias"]
 
 

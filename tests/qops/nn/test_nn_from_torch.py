@@ -63,13 +63,18 @@ def test_a_bag_keeps_its_rows(dtype):
     )
 
 
-def test_a_bag_gets_back_the_mode_that_torch_ignored():
-    twin, input = nn.Sequential(nn.EmbeddingBag(9, 6, mode="mean")), sample(
-        "EmbeddingBag"
+@pytest.mark.parametrize("mode", ["mean", "max"])
+def test_a_bag_gives_torchs_result_and_says_how_to_get_floats(mode):
+    twin = nn.Sequential(nn.EmbeddingBag(9, 6, mode=mode, padding_idx=0))
+    theirs, arguments = by_torch(twin, None, torch.quint8), (
+        torch.arange(9),
+        torch.tensor([0, 4]),
     )
-    theirs = by_torch(twin, None, torch.quint8)
-    assert error(qops.quantize_dynamic(theirs)(input), twin(input)) < 0.01
-    assert "mean" in qops.quantization_report(theirs)["0"].reason
+    with pytest.warns(UserWarning, match="sums.*set its mode and padding_idx"):
+        bag = qops.quantize_dynamic(theirs)[0]
+    torch.testing.assert_close(bag(*arguments), theirs[0](*arguments))
+    bag.mode, bag.padding_idx = mode, 0
+    assert error(bag(*arguments), twin[0](*arguments)) < 0.01
 
 
 def test_a_whole_model_leaves_torch_ao_behind():
@@ -90,10 +95,12 @@ def test_a_whole_model_leaves_torch_ao_behind():
 def test_the_same_spec_converts_the_same_layers():
     theirs = by_torch(Tagger(), {"head.0"})
     assert converted_names(qops.quantize_dynamic(theirs, {"head.0"})) == ["head.0"]
-    with pytest.raises(
-        ValueError, match=r"'head.0'.*torch has quantized it to torch\.int8"
-    ):
-        qops.quantize_dynamic(theirs, dtype=torch.float16)
+    words = r"'head.0'.*torch has quantized it to torch\.int8"
+    with pytest.warns(UserWarning, match=words):
+        model = qops.quantize_dynamic(theirs, dtype=torch.float16)
+    assert converted_names(model) == ["lstm", "head.2"]
+    with pytest.raises(ValueError, match="torch has quantized it to"):
+        qops.nn.Linear.from_float(theirs.head[0], torch.float16)
 
 
 def test_a_fused_relu_is_kept():

@@ -5,6 +5,7 @@ import itertools
 import multiprocessing
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -30,9 +31,14 @@ from support.layers import (
     table_dtypes,
 )
 
-PACK = {torch.int8: qops.linear_prepack, torch.float16: qops.linear_prepack_fp16}
 every_network = pytest.mark.parametrize("kind", recurrent.LAYERS)
 both_ranges = pytest.mark.parametrize("reduce_range", [True, False])
+
+
+def packing(dtype, reduce_range):
+    if dtype == torch.float16:
+        return qops.linear_prepack_fp16
+    return partial(qops.linear_prepack_rotated, reduce_range=reduce_range)
 
 
 def without_batch(hx, axis):
@@ -87,7 +93,7 @@ def test_the_twins_attributes_are_kept(kind, dtype):
 @pytest.mark.parametrize("bias", [True, False])
 def test_linear_is_its_operator(dtype, reduce_range, shape, bias):
     twin, input = nn.Linear(6, 5, bias), torch.randn(shape)
-    packed = PACK[dtype](twin.weight, twin.bias)
+    packed = packing(dtype, reduce_range)(twin.weight, twin.bias)
     if dtype == torch.int8:
         expected = qops.linear_dynamic(input, packed, reduce_range)
     else:
@@ -115,7 +121,9 @@ def test_linear_takes_a_sparse_tensor():
 def test_a_network_is_its_operator(kind, dtype, reduce_range):
     twin = recurrent.LAYERS[kind](6, 5, num_layers=2, bidirectional=True)
     arguments = torch.randn(4, 3, 6), recurrent.random_state(twin, 3)
-    operator = recurrent.Quantized(kind, twin, PACK[dtype], reduce_range)
+    operator = recurrent.Quantized(
+        kind, twin, packing(dtype, reduce_range), reduce_range
+    )
     layer = convert(twin, dtype, reduce_range=reduce_range)
     assert_same(layer(*arguments), operator(*arguments))
 
@@ -127,7 +135,9 @@ def test_a_cell_is_its_operator(kind, dtype, reduce_range):
     twin = recurrent.CELLS[kind](6, 5)
     arguments = torch.randn(3, 6), recurrent.random_state(twin, 3)
     expected = getattr(qops, f"quantized_{kind}_cell")(
-        *arguments, *recurrent.pack_params(twin, PACK[dtype]), reduce_range=reduce_range
+        *arguments,
+        *recurrent.pack_params(twin, packing(dtype, reduce_range)),
+        reduce_range=reduce_range,
     )
     assert_same(convert(twin, dtype, reduce_range=reduce_range)(*arguments), expected)
 

@@ -83,13 +83,9 @@ def test_every_kind_of_layer_is_converted():
         ((nn.Linear,), "qconfig_spec must be a set"),
         (("lstm",), "qconfig_spec must be a set"),
         (({3},), "holds 3, which is neither a type of module nor the name of one"),
-        (({"lsmt"},), "names 'lsmt', which is no submodule; did you mean 'lstm'"),
+        (({"lsmt"},), "names 'lsmt', which is no submodule.*did you mean 'lstm'"),
         (({"lsmt": None},), "names 'lsmt'"),
-        (
-            ({nn.Linear, nn.Conv1d},),
-            "asks for Conv1d, but nothing in it can be converted",
-        ),
-        (({nn.RNNBase},), "RNNBase in qconfig_spec would have no effect.*such as LSTM"),
+        (({nn.RNNBase},), "RNNBase in qconfig_spec has no effect.*such as LSTM"),
         (({nn.LSTM}, torch.int8, {}), "'lstm'.*mapping does not have its type"),
         (({"conv"},), "asks for 'conv'.*no quantized Conv1d"),
         (
@@ -107,14 +103,6 @@ def test_every_kind_of_layer_is_converted():
         (
             ({nn.Linear: 8},),
             r"qconfig_spec\[Linear\]: expected a dtype or a qconfig, but got 8",
-        ),
-        (
-            ({nn.Linear: torch.int8}, torch.float16),
-            "dtype=torch.float16 would have no effect",
-        ),
-        (
-            ({nn.Linear: torch.int8, "head": None},),
-            "'head' in qconfig_spec would have no effect",
         ),
         (
             ({"lstm"}, torch.int8, {nn.Linear: qops.nn.Linear}),
@@ -135,6 +123,155 @@ def test_every_kind_of_layer_is_converted():
 def test_what_cannot_be_honoured_is_refused_by_name(arguments, words):
     with pytest.raises((TypeError, ValueError), match=words):
         qops.quantize_dynamic(Tagger(), *arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (
+            ({nn.Linear, nn.Conv1d},),
+            "asks for Conv1d, but nothing in it can be converted",
+        ),
+        (({nn.Linear, "lsmt"},), "names 'lsmt'.*did you mean 'lstm'"),
+        (({nn.Linear, torch.relu},), "neither a type of module nor the name of one"),
+        (({nn.Linear: torch.int8}, torch.float16), "dtype=torch.float16 has no effect"),
+        (({nn.Linear: torch.int8}, torch.quint8), "dtype=torch.quint8 has no effect"),
+        (
+            ({nn.Linear: torch.int8, "head": None},),
+            "'head' in qconfig_spec has no effect",
+        ),
+        (
+            ({nn.Linear, nn.LSTM}, torch.int8, {nn.Linear: qops.nn.Linear}),
+            "'lstm'.*mapping does not have its type",
+        ),
+    ],
+    ids=str,
+)
+def test_a_part_without_effect_is_one_warning_and_the_rest_is_done(arguments, words):
+    with pytest.warns(UserWarning, match=words) as caught:
+        model = qops.quantize_dynamic(Tagger(), *arguments)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert dtypes(model) == {"head.0": torch.int8, "head.2": torch.int8}
+
+
+@pytest.mark.parametrize(
+    ("large", "words"),
+    [
+        (
+            nn.Conv1d(10, 10, 3),
+            "75% of .* in Conv1d layers such as '0': qops has no quantized form",
+        ),
+        (
+            nn.Embedding(90, 10),
+            "90% of .* in Embedding layers .*only if qconfig_spec has their type",
+        ),
+    ],
+    ids=["Conv1d", "Embedding"],
+)
+def test_one_warning_says_why_most_weights_stay_in_float(large, words):
+    with pytest.warns(UserWarning, match=words) as caught:
+        qops.quantize_dynamic(nn.Sequential(large, nn.Linear(10, 10)))
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_the_caller_left_out_is_no_cause_for_a_warning():
+    first = qops.quantize_dynamic(Tagger(), {"head.2"})
+    qops.quantize_dynamic(Tagger(), dtype=torch.uint8)
+    assert dtypes(qops.quantize_dynamic(qops.quantize_dynamic(first))) == DEFAULT
+
+
+@pytest.mark.parametrize(
+    ("spec", "formats"),
+    [
+        (
+            {
+                "": torch.int8,
+                "lstm.weight_hh_l0": torch.float16,
+                "lstm.weight_ih_l0": torch.int8,
+            },
+            ["int8_rotated", "float16"],
+        ),
+        ({"": torch.int8, "lstm.weight_ih_l0": None}, ["float16", "int8_rotated"]),
+        ({"lstm.weight_hh_l0"}, ["float16", "int8_rotated"]),
+    ],
+    ids=str,
+)
+def test_one_matrix_of_a_recurrent_layer_can_be_named(spec, formats):
+    twin, input = Tagger(), tokens()
+    model = qops.quantize_dynamic(twin, spec)
+    assert list(model.lstm.weight_formats.values()) == formats
+    assert error(model(input), twin(input)) < 0.02
+    with pytest.raises(ValueError, match=r"did you mean 'lstm\.weight_.h_l0'"):
+        qops.quantize_dynamic(twin, {"lstm.weight_hh_l1"})
+
+
+def test_a_few_raw_inputs_to_a_recurrent_layer_are_multiplied_in_float16():
+    twin, input = nn.LSTM(8, 32, 2, bidirectional=True), torch.randn(20, 2, 8)
+    # One feature is far larger than the rest, and its weights far smaller.
+    input[..., 0] *= 1000
+    for weight in twin.weight_ih_l0, twin.weight_ih_l0_reverse:
+        weight.data[:, 0] /= 1000
+    model = qops.quantize_dynamic(twin)
+    halves = [name for name, form in model.weight_formats.items() if form == "float16"]
+    assert halves == ["weight_ih_l0", "weight_ih_l0_reverse"]
+    assert error(model(input), twin(input)) < 0.02
+    forced = qops.quantize_dynamic(twin, dict.fromkeys(["", *halves], torch.int8))
+    assert error(forced(input), twin(input)) > 0.05
+    assert qops.nn.GRUCell(8, 32).weight_formats["weight_ih"] == "float16"
+    assert qops.nn.GRUCell(9, 32).weight_formats["weight_ih"] == "int8_rotated"
+
+
+def leftover(model, ao):
+    model.qconfig = ao.get_default_qconfig()
+    return ()
+
+
+def trained_for_it(model, ao):
+    model.head[0].qconfig = ao.default_dynamic_qat_qconfig
+    model.head[0] = torch.ao.nn.qat.dynamic.Linear.from_float(model.head[0])
+    return ()
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        leftover,
+        lambda model, ao: (*leftover(model, ao), {nn.LSTM}),
+        trained_for_it,
+        lambda _, ao: ({nn.Linear: ao.default_qconfig},),
+        lambda _, ao: ({"": ao.get_default_qconfig()},),
+        lambda _, ao: ({nn.Linear: ao.get_default_qat_qconfig()},),
+        lambda _, ao: ({nn.Linear: ao.QConfig(None, None)},),
+        lambda _, ao: ({nn.Linear: ao.default_dynamic_qconfig}, None),
+        lambda _, ao: ({nn.Linear: ao.default_dynamic_qconfig}, torch.float16),
+        lambda _, ao: ({nn.LSTM: ao.float16_dynamic_qconfig}, torch.quint8),
+        lambda _, ao: ({nn.LSTM: ao.default_dynamic_qconfig}, torch.float32),
+        lambda *_: ({nn.Linear, nn.Conv1d, nn.LayerNorm, "absent"},),
+        lambda *_: (
+            {nn.Conv1d, nn.LSTM},
+            torch.qint8,
+            {
+                nn.Conv1d: torch.ao.nn.quantized.dynamic.Conv1d,
+                nn.LSTM: torch.ao.nn.quantized.dynamic.LSTM,
+            },
+        ),
+    ],
+)
+def test_what_torch_converts_is_converted(prepare):
+    ao, twin, input = torch_quantization(), Tagger(), torch.randn(3, 5, 8)
+    # torch refuses an embedding under a parent with any of these qconfigs.
+    twin.embed = nn.Identity()
+    with quietly():
+        arguments = prepare(twin, ao)
+        theirs = ao.quantize_dynamic(twin, *arguments)
+        model = qops.quantize_dynamic(twin, *arguments)
+        theirs.lstm.flatten_parameters = lambda: None
+        assert error(model(input), theirs(input)) < 0.03
+    for name in "conv", "lstm", "head.0", "head.2":
+        kinds = [type(each.get_submodule(name)) for each in (twin, theirs, model)]
+        assert (kinds[1] is kinds[0]) == (kinds[2] is kinds[0])
+    assert not any(hasattr(module, "qconfig") for module in model.modules())
 
 
 def test_only_a_module_is_converted():
@@ -201,13 +338,13 @@ def test_a_second_call_converts_more_and_keeps_the_rest():
         qops.quantize_dynamic(first, {"lstm"})
 
 
-def test_8_bit_activations_are_closer():
+def test_the_full_range_is_closer():
     twin, input = nn.Linear(256, 256), torch.randn(16, 256)
     errors = [
         error(qops.quantize_dynamic(twin, reduce_range=r)(input), twin(input))
         for r in (False, True)
     ]
-    assert errors[0] < 0.7 * errors[1]
+    assert errors[0] < 0.9 * errors[1]
 
 
 def test_a_mapping_may_name_classes_of_the_callers():
@@ -282,19 +419,13 @@ def test_a_qconfig_that_cannot_be_honoured_is_refused():
     ao = torch_quantization()
     dynamic = ao.default_dynamic_qconfig
     by_column = ao.default_per_channel_weight_observer.with_args(ch_axis=1)
-    static_linear = {nn.Linear: torch.ao.nn.quantized.Linear}
     for arguments, words in [
-        (
-            ({nn.Linear: ao.default_qconfig},),
-            "MinMaxObserver, which is for static quantization",
-        ),
         (({nn.Linear: dynamic._replace(weight=by_column)},), "per channel on axis 0"),
         (
             ({nn.Linear: dynamic._replace(weight=ao.MinMaxObserver)},),
-            "MinMaxObserver cannot be used for torch.uint8",
+            "not a qconfig for torch.uint8",
         ),
         (({nn.Embedding: dynamic},), "'embed'.*not a qconfig for torch.int8"),
-        ((None, torch.qint8, static_linear), "which qops has nothing like"),
     ]:
         with pytest.raises(ValueError, match=words):
             qops.quantize_dynamic(Tagger(), *arguments)

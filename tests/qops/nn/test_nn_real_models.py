@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -29,17 +31,36 @@ def reason(model, name, *arguments):
     return layer.reason
 
 
-def test_a_head_tied_to_a_float_embedding_stays_tied_to_it():
-    twin = LanguageModel()
-    model = qops.quantize_dynamic(twin)
+@both_ways
+@pytest.mark.parametrize("spec", [None, {nn.Linear}, {"head"}, {""}], ids=str)
+def test_a_tied_head_takes_its_embedding_along_in_float16(spec, inplace):
+    twin, input = LanguageModel(), tokens()
+    expected = twin(input)
+    assert "tied to 'embed'" in qops.quantization_report(twin, spec)["head"].reason
+    model = qops.quantize_dynamic(twin, spec, inplace=inplace)
+    assert model.head.weight_dtype == model.embed.weight_dtype == torch.float16
+    assert held_bytes(model) - held_bytes(model.body) < 2.7 * 200 * 64
+    assert error(model(input), expected) < 0.02
+
+
+@pytest.mark.filterwarnings("ignore:.*stay in float")
+def test_a_head_stays_with_an_embedding_that_must_stay():
+    twin, spec = LanguageModel(), {nn.Linear: torch.int8, "embed": None}
+    model = qops.quantize_dynamic(twin, spec)
     assert converted_names(model) == ["body"]
     assert model.head.weight is model.embed.weight
-    assert (
-        reason(twin, "head") == "its weight is tied to 'embed', which is not converted"
-    )
+    assert "tied to 'embed', which is not converted" in reason(twin, "head", spec)
     assert converted_names(qops.quantize_dynamic(twin, dtype=torch.uint8)) == []
-    with pytest.raises(ValueError, match=r"cannot convert 'head'.*tied to 'embed'"):
-        qops.quantize_dynamic(twin, {"head"})
+
+
+@both_ways
+def test_a_bias_that_the_parent_also_holds_stays_one(inplace):
+    twin, input = nn.Sequential(nn.Linear(4, 4)), torch.zeros(4)
+    twin.bias = twin[0].bias
+    model = qops.quantize_dynamic(twin, inplace=inplace)
+    assert model.bias is model[0].bias
+    model.bias.data.fill_(2)
+    assert model(input).tolist() == [2] * 4
 
 
 @both_ways
@@ -63,14 +84,18 @@ def test_a_head_and_its_embedding_become_one_tensor(inplace):
     [
         {"embed": torch.uint4, "head": torch.int8},
         {"embed": torch.uint8, "head": torch.float16},
+        {"embed": None, "head": torch.int8},
     ],
     ids=str,
 )
-def test_tied_layers_cannot_take_two_forms(spec):
-    with pytest.raises(
-        ValueError, match=r"cannot convert 'embed'.*tied to 'head', which is to use"
-    ):
-        qops.quantize_dynamic(LanguageModel(), spec)
+def test_tied_layers_that_are_given_two_forms_are_untied(spec):
+    twin, input = LanguageModel(), tokens()
+    model = qops.quantize_dynamic(twin, spec)
+    assert {
+        name: getattr(getattr(model, name), "weight_dtype", None) for name in spec
+    } == spec
+    assert error(model(input), twin(input)) < 0.15
+    assert "untied" in str(qops.quantization_report(twin, spec))
 
 
 def test_a_table_that_rescales_its_tied_weight_stays_in_float():
@@ -124,7 +149,7 @@ def test_a_module_registered_twice_stays_one(inplace):
     )
     assert type(model[0]) is qops.nn.Linear
     assert model[0] is model[1] is model[2][0]
-    with pytest.raises(ValueError, match="'0' and '1' are one module"):
+    with pytest.warns(UserWarning, match="'0' and '1' are one module"):
         qops.quantize_dynamic(nn.Sequential(layer, layer), {"0": torch.int8, "1": None})
 
 
@@ -143,15 +168,108 @@ def test_hooks_and_attributes_move_to_the_new_layer(inplace):
     assert_same(model(input), plain(-input) * (1 if inplace else 3))
 
 
+@both_ways
+def test_state_dict_hooks_move_to_the_new_layer(inplace):
+    def save(layer, state, prefix, _):
+        state[prefix + "gain"] = torch.tensor(layer.gain)
+
+    def load(layer, state, prefix, *_):
+        layer.gain = state.pop(prefix + "gain").item()
+
+    twin, calls = nn.Sequential(nn.Linear(4, 4)), []
+    twin[0].gain = 3
+    twin[0].register_state_dict_pre_hook(lambda *_: calls.append("saving"))
+    twin[0].register_state_dict_post_hook(save)
+    twin[0].register_load_state_dict_pre_hook(load)
+    twin[0].register_load_state_dict_post_hook(lambda *_: calls.append("loaded"))
+    model = qops.quantize_dynamic(twin, inplace=inplace)
+    state = model.state_dict()
+    assert state["0.gain"] == 3
+    model.load_state_dict(state | {"0.gain": torch.tensor(5)})
+    assert (model[0].gain, twin[0].gain) == (5, 5 if inplace else 3)
+    assert calls == ["saving", "loaded"]
+
+
+class Indirect(nn.Module):
+    def __init__(self, refer):
+        super().__init__()
+        self.fc = nn.Linear(4, 4)
+        self.steps = refer(self)
+
+    def forward(self, input):
+        return self.steps[0](input)
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "refer",
+    [
+        lambda model: [model.fc, torch.relu],
+        lambda model: (model.fc,),
+        lambda model: {0: model.fc},
+        lambda model: [partial(model.fc)],
+        lambda model: [nn.Sequential(model.fc)],
+        lambda model: [model.fc.__call__],
+        lambda model: [model.fc.forward],
+        lambda model: [lambda input: model.fc(input)],
+        lambda model: [lambda input, layer=model.fc: layer(input)],
+    ],
+)
+def test_every_reference_to_a_layer_finds_the_new_one(refer, inplace):
+    model, other = (
+        qops.quantize_dynamic(Indirect(refer), inplace=inplace) for _ in "ab"
+    )
+    input = torch.randn(3, 4)
+    model.load_state_dict(other.state_dict())
+    assert error(model(input), other.fc(input)) < 0.02
+
+
+@pytest.mark.parametrize(
+    "keep", [lambda y: y, lambda y: (y,), lambda y: {"a": [SimpleNamespace(y=y)]}]
+)
+def test_a_module_that_holds_a_result_is_converted(keep):
+    twin = nn.Sequential(nn.Linear(4, 4))
+    twin.last = twin[0].last = keep(twin(torch.randn(4)))
+    model = qops.quantize_dynamic(twin)
+    assert converted_names(model) == ["0"]
+    assert model.last is model[0].last is not twin.last
+
+
+@both_ways
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_a_weight_held_in_a_list_follows_what_is_loaded(inplace, device):
+    with torch.device(device):
+        twin = Indirect(
+            lambda model: [
+                partial(
+                    nn.functional.linear, weight=model.fc.weight, bias=model.fc.bias
+                )
+            ]
+        )
+    model, input = qops.quantize_dynamic(twin, inplace=inplace), torch.randn(3, 4)
+    other = qops.nn.Linear(4, 4)
+    model.fc.load_state_dict(other.state_dict())
+    assert error(model(input), other(input)) < 0.02
+
+
+def test_in_place_a_layer_that_is_only_a_submodule_is_left_to_its_other_holders():
+    layer = nn.Linear(4, 4)
+    model = qops.quantize_dynamic(nn.Sequential(layer), inplace=True)
+    assert (type(layer), type(model[0])) == (nn.Linear, qops.nn.Linear)
+
+
+def test_what_else_a_layer_holds_is_kept():
+    twin = nn.Linear(4, 4)
+    twin.register_buffer("mask", torch.ones(4))
+    for layer in qops.quantize_dynamic(twin), qops.nn.Linear.from_float(twin):
+        assert layer.mask is not twin.mask
+        assert layer.half().state_dict()["mask"].equal(torch.ones(4).half())
+
+
 class Initialized(nn.Linear):
     def reset_parameters(self):
         nn.init.eye_(self.weight)
         nn.init.zeros_(self.bias)
-
-
-class Doubled(nn.Linear):
-    def forward(self, input):
-        return 2 * super().forward(input)
 
 
 class Described(nn.Linear):
@@ -166,12 +284,6 @@ def patched():
     return layer
 
 
-def with_buffer():
-    layer = nn.Linear(4, 4)
-    layer.register_buffer("mask", torch.ones(4))
-    return layer
-
-
 def test_a_subclass_that_only_initializes_is_converted():
     assert converted_names(qops.quantize_dynamic(nn.Sequential(Initialized(4, 4)))) == [
         "0"
@@ -181,16 +293,13 @@ def test_a_subclass_that_only_initializes_is_converted():
 @pytest.mark.parametrize(
     ("layer", "words"),
     [
-        (Doubled(4, 4), "Doubled defines its own forward"),
-        (Described(4, 4), "Described defines its own fan"),
         (patched(), "its forward was replaced"),
-        (with_buffer(), "it also holds mask"),
         (nn.Linear(4, 4, dtype=torch.complex64), "its weight is torch.complex64"),
-        (nn.LazyLinear(4), "LazyLinear defines its own"),
+        (nn.LazyLinear(4), "it has not been initialized"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_layer_that_does_more_stays_unless_singled_out(layer, words):
+def test_a_layer_that_cannot_be_converted_stays_and_is_named(layer, words):
     twin = nn.Sequential(layer, nn.Linear(4, 4))
     assert converted_names(qops.quantize_dynamic(twin)) == ["1"]
     assert words in reason(twin, "0")
@@ -204,7 +313,10 @@ def test_a_mapping_vouches_for_a_subclass():
     model = qops.quantize_dynamic(
         nn.Sequential(Described(4, 4)), mapping={Described: qops.nn.Linear}
     )
-    assert converted_names(model) == ["0"]
+    assert type(model[0]) is qops.nn.Linear
+    assert qops.quantize_dynamic(Described(4, 3)).fan == 4
+    with pytest.raises(ValueError, match="Described defines its own fan"):
+        qops.nn.Linear.from_float(Described(4, 4))
 
 
 @both_ways
@@ -239,36 +351,3 @@ def test_a_computed_weight_is_frozen(wrap, twin_type, inplace):
     assert converted_names(model) == ["1"]
     assert not any(map(torch.is_tensor, vars(model[1]).values()))
     assert error(model[1](input), layer.eval()(input)) < 2e-3
-
-
-@pytest.mark.parametrize(
-    "mode", [torch.enable_grad, torch.no_grad, torch.inference_mode]
-)
-def test_torchs_transformer_calls_its_quantized_layers(mode):
-    twin = nn.Transformer(16, 2, 1, 1, 32, batch_first=True).eval()
-    source, target = torch.randn(2, 5, 16), torch.randn(2, 3, 16)
-    padding = torch.arange(5) >= torch.tensor([[5], [3]])
-    masks = {"src_key_padding_mask": padding, "memory_key_padding_mask": padding}
-    model = qops.quantize_dynamic(twin)
-    with mode(), torch.profiler.profile() as profile:
-        result = model(source, target, **masks)
-    assert error(result, twin(source, target, **masks)) < 0.02
-    assert [event.name for event in profile.events() if "qops" in event.name] == [
-        "qops::linear_dynamic"
-    ] * 4
-    assert "never calls it" in reason(twin, "encoder.layers.0.self_attn.out_proj")
-
-
-def test_attentions_projection_is_converted_only_by_name():
-    twin, input = nn.MultiheadAttention(16, 2, batch_first=True).eval(), torch.randn(
-        2, 3, 16
-    )
-    model = qops.quantize_dynamic(twin, {"out_proj"})
-    assert converted_names(model) == ["out_proj"]
-    with torch.no_grad():
-        assert 0 < error(model(input, input, input), twin(input, input, input)) < 0.01
-    with pytest.raises(
-        ValueError,
-        match="asks for MultiheadAttention, but nothing in it can be converted",
-    ):
-        qops.quantize_dynamic(twin, {nn.MultiheadAttention})

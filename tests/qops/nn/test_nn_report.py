@@ -60,7 +60,7 @@ def test_its_figures_are_those_of_the_conversion(model_type):
 def test_it_finds_the_layer_that_costs_accuracy():
     twin = nn.Sequential(*(nn.Linear(32, 32) for _ in range(4)))
     # One huge feature, which the next layer ignores, takes all the range of its input.
-    twin[1].bias.data[0] = 100
+    twin[1].bias.data[0] = 1000
     twin[2].weight.data[:, 0] = 0
     input = torch.randn(8, 32)
     report = qops.quantization_report(twin, args=input)

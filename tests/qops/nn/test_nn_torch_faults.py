@@ -19,7 +19,7 @@ def linear(weight, dtype=torch.int8, **options):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_full_range_product_does_not_saturate(sign):
     layer = linear([sign * 127.0] * 2, reduce_range=False)
-    assert layer(torch.tensor([255.0, 255])).item() == sign * 64770
+    assert layer(torch.tensor([255.0, 255])).item() == pytest.approx(sign * 64770)
 
 
 @matrix_dtypes

@@ -3,6 +3,7 @@
 import copy
 import pickle
 
+import numpy
 import pytest
 import torch
 from torch import nn
@@ -17,8 +18,7 @@ def layer():
 
 
 def values(layer):
-    state = layer.state_dict()
-    return state["weight_codes"] * state["weight_scales"][:, None]
+    return qops.linear_unpack_rows(layer._packed("weight"), torch.arange(5))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,10 @@ def values(layer):
         lambda w: torch.ones(1, dtype=torch.float64).type_as(w),
         lambda w: torch.zeros(5, 6).copy_(w),
         lambda w: w.clone().mul_(2),
-        lambda w: torch.from_numpy(w.detach().numpy()),
+        lambda w: torch.tensor(w.detach().numpy()),
+        lambda w: torch.stack(list(w)),
+        lambda w: w.double().mul_(2),
+        lambda w: w.max(1),
         lambda w: torch.tensor(w[0].tolist()),
         lambda w: nn.Parameter(w.clone()),
         lambda w: copy.deepcopy(w),
@@ -72,6 +75,19 @@ def test_asking_about_it_unpacks_nothing(layer):
         lambda layer: layer.weight.detach().mul_(2),
         lambda layer: layer.weight.data[0].zero_(),
         lambda layer: layer.weight.t()[1:].zero_(),
+        lambda layer: layer.bias.data.chunk(4)[1].fill_(1),
+        lambda layer: layer.weight.split(2)[0][1].fill_(1),
+        lambda layer: layer.weight.unbind()[0].fill_(1),
+        lambda layer: [row.zero_() for row in layer.weight],
+        lambda layer: layer.weight.float().zero_(),
+        lambda layer: layer.weight.to("cpu").contiguous().flatten().zero_(),
+        lambda layer: torch.as_tensor(layer.weight).zero_(),
+        lambda layer: torch.broadcast_tensors(torch.ones(5), layer.bias)[1].zero_(),
+        lambda layer: torch._foreach_zero_([layer.weight]),
+        lambda layer: layer.bias.apply_(abs),
+        lambda layer: layer.bias.requires_grad_(),
+        lambda layer: torch.from_dlpack(layer.bias).zero_(),
+        lambda layer: layer.bias.untyped_storage().fill_(0),
         lambda layer: layer.weight.__setitem__(0, 1),
         lambda layer: nn.init.normal_(layer.weight),
         lambda layer: torch.add(torch.ones(5), 1, out=layer.bias),
@@ -89,6 +105,15 @@ def test_a_write_is_refused_and_not_lost(layer, write, mode):
     ):
         write(layer)
     assert_same(layer.state_dict().values(), before.values())
+
+
+@pytest.mark.parametrize(
+    "view", [lambda w: w.numpy(), lambda w: w[1].data.numpy()[1:], numpy.asarray]
+)
+def test_its_numpy_array_is_read_only(layer, view):
+    with pytest.raises(ValueError, match="read-only"):
+        view(layer.weight)[0] = 1
+    numpy.array(layer.weight.clone())[0] = 1
 
 
 def test_a_bias_cannot_be_added():
