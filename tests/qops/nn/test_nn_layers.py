@@ -121,9 +121,7 @@ def test_linear_takes_a_sparse_tensor():
 def test_a_network_is_its_operator(kind, dtype, reduce_range):
     twin = recurrent.LAYERS[kind](6, 5, num_layers=2, bidirectional=True)
     arguments = torch.randn(4, 3, 6), recurrent.random_state(twin, 3)
-    operator = recurrent.Quantized(
-        kind, twin, packing(dtype, reduce_range), reduce_range
-    )
+    operator = recurrent.Quantized(kind, twin, packing(dtype, False), reduce_range)
     layer = convert(twin, dtype, reduce_range=reduce_range)
     assert_same(layer(*arguments), operator(*arguments))
 
@@ -136,7 +134,7 @@ def test_a_cell_is_its_operator(kind, dtype, reduce_range):
     arguments = torch.randn(3, 6), recurrent.random_state(twin, 3)
     expected = getattr(qops, f"quantized_{kind}_cell")(
         *arguments,
-        *recurrent.pack_params(twin, packing(dtype, reduce_range)),
+        *recurrent.pack_params(twin, packing(dtype, False)),
         reduce_range=reduce_range,
     )
     assert_same(convert(twin, dtype, reduce_range=reduce_range)(*arguments), expected)
