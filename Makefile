@@ -127,8 +127,8 @@ fuzz: setup
 
 bench: generate build
 	$(PIP) -r requirements-bench.txt
-	@# Only its weights are read, and a requirements file cannot say --no-deps.
-	$(PIP) --no-deps resemblyzer==0.1.4
+	@# Only their data files are read, and a requirements file cannot say --no-deps.
+	$(PIP) --no-deps resemblyzer==0.1.4 pyannote.audio==3.3.2
 	$(TOOLS) $(PY) -m bench $(ONLY)
 
 format: setup

@@ -1,6 +1,7 @@
 """Pretrained models with realistic inputs. Each is downloaded on its first use."""
 
 import importlib
+import io
 import wave
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ def _tokens(tokenizer: Any, text: str) -> Tensor:
 
 
 def _speech() -> Tensor:
-    """Thirty seconds of a telephone call, which pyannote.audio has as its sample."""
+    """Thirty seconds of a telephone call: the sample that pyannote.audio installs."""
     package = metadata.distribution("pyannote.audio")
     with wave.open(
         str(package.locate_file("pyannote/audio/sample/sample.wav"))
@@ -113,7 +114,7 @@ def _transcriber(name: str) -> Case:
 def _frame_classifier(name: str) -> Case:
     extractor = transformers.AutoFeatureExtractor.from_pretrained(name)
     # Nobody speaks in the first seconds.
-    clips = _speech()[10 * RATE : 25 * RATE].split(5 * RATE)
+    clips = _speech()[10 * RATE : 25 * RATE].chunk(3)
     heard = (
         extractor(clip.numpy(), sampling_rate=RATE, return_tensors="pt")
         for clip in clips
@@ -131,7 +132,7 @@ def _voice() -> Case:
     speech *= 10 ** (-30 / 20) / speech.std()
     utterances = [
         *speaker.utterances(torch.linspace(90, 260, 16).tolist()),
-        *speaker.spectrogram(speech).split(speaker.FRAMES)[:-1],
+        *torch.split(speaker.spectrogram(speech), speaker.FRAMES)[:-1],
     ]
     inputs = [{"frames": frames[None]} for frames in utterances]
     return Case(model, inputs, lambda model, input: model(**input), gives_logits=False)
@@ -162,3 +163,9 @@ def agreement(exact: Tensor, found: Tensor) -> float:
 
 def relative_error(exact: Tensor, found: Tensor) -> float:
     return float(torch.dist(found, exact) / exact.norm())
+
+
+def checkpoint_bytes(model: nn.Module) -> int:
+    file = io.BytesIO()
+    torch.save(model.state_dict(), file)
+    return file.tell()
