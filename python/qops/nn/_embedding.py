@@ -5,6 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from .. import _ops
+from . import _onnx
+from ._forms import FORMS, Table, matrix_rows
 from ._inputs import as_float32, map_nested
 from ._layer import Layer
 from ._scheme import TABLE_DTYPES, Scheme
@@ -63,6 +65,12 @@ class _Table(Layer):
         """None for a linear layer's weight."""
         return _BITS.get(self._formats["weight"])
 
+    def _rows(self, indices: Tensor) -> Tensor:
+        packed, form = self._packed("weight"), FORMS[self._formats["weight"]]
+        if isinstance(form, Table):
+            return form.rows(packed, indices, self.embedding_dim)
+        return matrix_rows(packed, indices)
+
 
 class Embedding(_Table):
     """`torch.nn.Embedding` with rows of 8 or 4 bits."""
@@ -75,14 +83,7 @@ class Embedding(_Table):
     def _look_up(self, input: Tensor) -> Tensor:
         if input.is_nested:
             return map_nested(self._look_up, input)
-        packed, bits = self._packed("weight"), self._bits()
-        if bits is None:
-            rows = _ops.linear_unpack_rows(packed, input)
-        else:
-            rows = _ops.embedding(
-                packed, input, bits=bits, embedding_dim=self.embedding_dim
-            )
-        return rows.to(self._like.dtype)
+        return self._rows(input).to(self._like.dtype)
 
 
 class EmbeddingBag(_Table):
@@ -126,8 +127,8 @@ class EmbeddingBag(_Table):
                 True,
             )
             weights = None if weights is None else weights.values()
-        if (bits := self._bits()) is None:
-            bags = self._pool_shared_rows(input, offsets, weights, include_last_offset)
+        if (bits := self._bits()) is None or _onnx.is_exporting():
+            bags = self._pool_rows(input, offsets, weights, include_last_offset)
         else:
             bags = _ops.embedding_bag(
                 self._packed("weight"),
@@ -142,14 +143,14 @@ class EmbeddingBag(_Table):
             )
         return bags.to(self._like.dtype)
 
-    def _pool_shared_rows(
+    def _pool_rows(
         self,
         input: Tensor,
         offsets: Tensor | None,
         weights: Tensor | None,
         include_last_offset: bool,
     ) -> Tensor:
-        rows = _ops.linear_unpack_rows(self._packed("weight"), input.flatten())
+        rows = self._rows(input.flatten())
         positions = torch.arange(rows.size(0), dtype=input.dtype, device=input.device)
         positions, padding = positions.view_as(input), None
         if self.padding_idx is not None:

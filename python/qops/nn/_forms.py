@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import _ops
+from . import _onnx
 
 # torch's stubs lack it.
 UINT4: torch.dtype = vars(torch)["uint4"]
@@ -44,8 +45,7 @@ class Matrix(Form):
     """Loading can change one matrix form for another, under all who share it."""
 
     def dequantize(self, packed: Tensor, shape: tuple[int, ...]) -> Tensor:
-        rows = torch.arange(shape[0], device=packed.device)
-        return _ops.linear_unpack_rows(packed, rows)
+        return matrix_rows(packed, torch.arange(shape[0], device=packed.device))
 
     def of(self, packed: Tensor) -> Form:
         has_header = type(packed) is Tensor and packed.is_cpu
@@ -134,9 +134,16 @@ class Table(Form):
         return torch.cat([parts["codes"], ends.view(torch.uint8)], dim=1)
 
     def dequantize(self, packed: Tensor, shape: tuple[int, ...]) -> Tensor:
+        if _onnx.is_exporting():
+            return self.rows(packed, torch.arange(shape[0]), shape[1])
         if self.bits == 8:
             return _ops.embedding_bag_byte_unpack(packed)
         return _ops.embedding_bag_4bit_unpack(packed, shape[1])
+
+    def rows(self, packed: Tensor, indices: Tensor, columns: int) -> Tensor:
+        if _onnx.is_exporting():
+            return _onnx.table_rows(packed, indices, self.split, self.bits, columns)
+        return _ops.embedding(packed, indices, bits=self.bits, embedding_dim=columns)
 
 
 INT8, ROTATED, FLOAT16 = Int8Matrix(), RotatedMatrix(), Fp16Matrix()
@@ -151,9 +158,17 @@ UNROTATED = {form.dtype: form for form in FORMS.values() if form is not ROTATED}
 
 def multiply(input: Tensor, packed: Tensor, reduce_range: bool) -> Tensor:
     """The product of a float32 input and a matrix of any form, with its bias."""
+    if _onnx.is_exporting():
+        return _onnx.multiply(input, packed, reduce_range)
     if packed.dtype == torch.uint8:
         return _ops.linear_dynamic(input, packed, reduce_range)
     return _ops.linear_dynamic_fp16(input, packed)
+
+
+def matrix_rows(packed: Tensor, indices: Tensor) -> Tensor:
+    if _onnx.is_exporting():
+        return _onnx.matrix_rows(packed, indices)
+    return _ops.linear_unpack_rows(packed, indices)
 
 
 @dataclass(frozen=True)
