@@ -6,5 +6,10 @@ from ._dynamic.measure import quantization_report as quantization_report
 from ._dynamic.report import LayerReport as LayerReport
 from ._dynamic.report import Report as Report
 from ._ops import *  # noqa: F403
+from ._saving import pretrained as _pretrained
+from ._saving.file import load as load
+from ._saving.file import save as save
 
 __version__ = "0.1.0"
+
+_pretrained.register_once_imported()

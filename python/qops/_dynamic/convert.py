@@ -134,7 +134,7 @@ def _note_aliases(step: Step, new: Any, referred: set[int]) -> None:
 def substitute(
     model: nn.Module, layers: dict[Step, nn.Module], inplace: bool
 ) -> nn.Module:
-    referred = referred_to(model)
+    referred = set(referred_to(model))
     for step, new in layers.items():
         if step.is_ours and not step.is_from_torch:
             _note_aliases(step, new, referred)

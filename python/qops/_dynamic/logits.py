@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 from torch import Tensor
@@ -47,7 +47,7 @@ def are_log_probabilities(tensor: Tensor) -> bool:
     return bool((tensor.float().logsumexp(-1).abs() < 0.01).all())
 
 
-def _has_classes(value: object) -> bool:
+def _has_classes(value: object) -> TypeGuard[Tensor]:
     return (
         isinstance(value, Tensor)
         and value.is_floating_point()

@@ -32,8 +32,8 @@ def swap(
     return list(placed.values())
 
 
-def referred_to(model: nn.Module) -> set[int]:
-    """The ids of all that can be reached from the modules' plain attributes."""
+def referred_to(model: nn.Module) -> dict[int, object]:
+    """All that can be reached from the modules' plain attributes, by id."""
     modules = {id(module): module for module in model.modules()}
     pending: list[object] = [
         value
@@ -54,4 +54,4 @@ def referred_to(model: nn.Module) -> set[int]:
             pending.append(value())
         elif id(value) not in modules and not issubclass(type(value), _DEAD_ENDS):
             pending += gc.get_referents(value)
-    return set(seen)
+    return seen

@@ -23,7 +23,7 @@ def own_type(module: nn.Module) -> type[nn.Module]:
     return type(module).__bases__[0] if is_parametrized(module) else type(module)
 
 
-def _weight_hooks(module: nn.Module) -> list[BasePruningMethod]:
+def weight_hooks(module: nn.Module) -> list[BasePruningMethod]:
     hooks = module._forward_pre_hooks.values()
     return [hook for hook in hooks if isinstance(hook, _WEIGHT_HOOKS)]  # type: ignore
 
@@ -35,7 +35,7 @@ def is_weight_hook(hook: object) -> bool:
 
 
 def computes_weights(module: nn.Module) -> bool:
-    return is_parametrized(module) or bool(_weight_hooks(module))
+    return is_parametrized(module) or bool(weight_hooks(module))
 
 
 def is_source(module: nn.Module, held: str, names: Collection[str]) -> bool:
@@ -43,7 +43,7 @@ def is_source(module: nn.Module, held: str, names: Collection[str]) -> bool:
     if held in names or held.split(".")[0] == "parametrizations":
         return True
     stem, _, ending = held.rpartition("_")
-    return stem in names and f"_{ending}" in _ENDINGS and bool(_weight_hooks(module))
+    return stem in names and f"_{ending}" in _ENDINGS and bool(weight_hooks(module))
 
 
 def as_evaluated(module: nn.Module) -> nn.Module:
@@ -51,7 +51,7 @@ def as_evaluated(module: nn.Module) -> nn.Module:
     if is_parametrized(module):
         # In training, reading a spectral norm would move it a step.
         return clone(module, {}).eval()
-    if hooks := _weight_hooks(module):
+    if hooks := weight_hooks(module):
         module = copy.copy(module)
         module.training = False
         if isinstance(module, nn.RNNBase):

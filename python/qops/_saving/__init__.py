@@ -1,0 +1,1 @@
+"""Saves converted models and loads them: in one file, or through transformers."""

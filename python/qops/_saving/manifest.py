@@ -1,0 +1,119 @@
+"""What a file says of its model's conversion. docs/saving.md gives the format."""
+
+import json
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from .._dynamic.recipe import record
+from ..nn._layer import Layer
+from ..nn._packer import identity
+
+METADATA_KEY = "qops"
+VERSION = 1
+
+
+@dataclass
+class Manifest:
+    # By name: a recipe, the `dtype` that it computes in, and the tensors it `replaces`.
+    layers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # From a tensor of the float architecture to the first that it is tied to.
+    ties: dict[str, str] = field(default_factory=dict)
+    # From an entry that is left out to the one that has its values.
+    aliases: dict[str, str] = field(default_factory=dict)
+    # Entries for the buffers that are in no `state_dict`.
+    buffers: list[str] = field(default_factory=list)
+    # Entries that safetensors cannot hold, as the bytes that `torch.save` gives.
+    objects: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, model: nn.Module) -> Self:
+        recipes = record(model)
+        for name, layer in layers_of(model):
+            dtype = str(layer._like.dtype).removeprefix("torch.")
+            recipes[name] |= {"dtype": dtype, "replaces": list(layer._shown)}
+        return cls(recipes, _repeats(_float_identities(model)))
+
+    @classmethod
+    def read(cls, metadata: Mapping[str, str] | None) -> Self | None:
+        if METADATA_KEY not in (metadata := metadata or {}):
+            return None
+        fields = json.loads(metadata[METADATA_KEY])
+        if (version := fields.pop("version")) != VERSION:
+            raise ValueError(
+                f"it has version {version}, but this release of qops reads {VERSION}"
+            )
+        return cls(**fields)
+
+    def metadata(self) -> dict[str, str]:
+        fields = {"version": VERSION} | asdict(self)
+        return {METADATA_KEY: json.dumps(fields, separators=(",", ":"))}
+
+    def replaced(self) -> dict[str, torch.dtype]:
+        """The float tensors that the layers have packed, and the dtypes they had."""
+        return {
+            join(name, tensor): getattr(torch, recipe["dtype"])
+            for name, recipe in self.layers.items()
+            for tensor in recipe["replaces"]
+        }
+
+    def leave_out_repeats(self, state: dict[str, Any], keys: Iterable[str]) -> None:
+        self.aliases = _repeats((key, identity(state[key])) for key in keys)
+        for key in self.aliases:
+            del state[key]
+
+
+def join(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
+def layers_of(model: nn.Module) -> list[tuple[str, Layer]]:
+    return [(name, m) for name, m in model.named_modules() if isinstance(m, Layer)]
+
+
+def plain_tensors(model: nn.Module) -> dict[str, Tensor]:
+    """Parameters and buffers by all their names, but not a layer's packed weights."""
+    return {
+        join(prefix, name): tensor
+        for prefix, module in model.named_modules(remove_duplicate=False)
+        for name, tensor in (module._parameters | module._buffers).items()
+        if tensor is not None
+        and not (isinstance(module, Layer) and name.startswith(("_packed_", "_like")))
+    }
+
+
+def packed_keys(model: nn.Module, keys: Iterable[str]) -> list[str]:
+    """Those of a `state_dict` that stand for packed weights."""
+    plain = plain_tensors(model)
+    modules = dict(model.named_modules(remove_duplicate=False))
+    return [
+        key
+        for key in keys
+        if key not in plain and isinstance(modules.get(key.rpartition(".")[0]), Layer)
+    ]
+
+
+def packed_identity(layer: Layer, name: str) -> Hashable:
+    """Equal for the float tensors that layers show of the same packed one."""
+    if name not in layer._held:
+        return name, *(id(layer._packed(weight)) for weight in layer._formats)
+    weight = layer._held[name][0]
+    return name == weight, id(layer._packed(weight))
+
+
+def _float_identities(model: nn.Module) -> Iterator[tuple[str, Hashable]]:
+    for name, tensor in plain_tensors(model).items():
+        yield name, identity(tensor)
+    for prefix, module in model.named_modules(remove_duplicate=False):
+        if isinstance(module, Layer):
+            for name in module._shown:
+                yield join(prefix, name), packed_identity(module, name)
+
+
+def _repeats(identities: Iterable[tuple[str, Hashable]]) -> dict[str, str]:
+    firsts: dict[Hashable, str] = {}
+    pairs = ((name, firsts.setdefault(key, name)) for name, key in identities)
+    return {name: first for name, first in pairs if name != first}

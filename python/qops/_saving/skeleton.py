@@ -1,0 +1,88 @@
+"""A float architecture, made ready to be converted as a file says."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._dynamic.outputs import tensors
+from .._dynamic.references import referred_to
+from ..nn import _float_layer
+from ..nn._copying import clone
+from .manifest import Manifest, join, plain_tensors
+
+
+def make_skeleton(
+    model: nn.Module, manifest: Manifest, state: dict[str, Any]
+) -> nn.Module:
+    """A copy with the file's tensors and ties, and meta tensors where it has codes.
+
+    `state` is given those same tensors, so that loading it unties nothing.
+    """
+    replaced, originals = manifest.replaced(), plain_tensors(model)
+    by_owner: dict[str, Tensor] = {}
+    chosen: dict[str, Tensor] = {}
+    for name, old in originals.items():
+        owner = manifest.ties.get(name, name)
+        if owner not in by_owner and not nn.parameter.is_lazy(old):
+            if name in replaced:
+                blank = torch.empty(old.shape, dtype=replaced[name], device="meta")
+                by_owner[owner] = _in_place_of(old, blank)
+            elif _fits(state.get(name), old):
+                by_owner[owner] = _in_place_of(old, _laid_out_as(old, state[name]))
+        if owner in by_owner and by_owner[owner].shape == old.shape:
+            chosen[name] = by_owner[owner]
+            if name in state and not chosen[name].is_meta:
+                state[name] = chosen[name]
+    skeleton = clone(model, {id(originals[name]): new for name, new in chosen.items()})
+    # The architecture may tie what the saved model did not.
+    for name, new in chosen.items():
+        put(skeleton, name, new)
+    return skeleton
+
+
+def put(model: nn.Module, name: str, tensor: Tensor) -> None:
+    parent, _, attribute = name.rpartition(".")
+    setattr(model.get_submodule(parent), attribute, tensor)
+
+
+def _fits(entry: object, old: Tensor) -> bool:
+    is_plain = type(old) in (Tensor, nn.Parameter)
+    return is_plain and isinstance(entry, Tensor) and entry.shape == old.shape
+
+
+def _laid_out_as(old: Tensor, values: Tensor) -> Tensor:
+    """Strides choose torch's kernels, and so their speed and rounding."""
+    if old.layout != torch.strided or old.is_contiguous():
+        return values
+    return torch.empty_like(old, dtype=values.dtype, device="cpu").copy_(values)
+
+
+def _in_place_of(old: Tensor, values: Tensor) -> Tensor:
+    if isinstance(old, nn.Parameter):
+        return nn.Parameter(values, old.requires_grad)
+    return values
+
+
+@torch.no_grad()
+def check_filled(model: nn.Module) -> None:
+    """Some operators take a meta tensor beside real ones, and return garbage."""
+    for module in model.modules():
+        for hook in _float_layer.weight_hooks(module):
+            hook(module, ())
+    held = [*referred_to(model).values(), *model.parameters(), *model.buffers()]
+    if not any(isinstance(each, Tensor) and each.is_meta for each in held):
+        return
+    named = plain_tensors(model) | {
+        join(prefix, name): value
+        for prefix, module in model.named_modules()
+        for name, value in vars(module).items()
+        if name not in ("_parameters", "_buffers")
+    }
+    holders = (
+        n for n, value in named.items() if any(t.is_meta for t in tensors(value))
+    )
+    raise ValueError(
+        f"{next(holders, 'an object in the model')} holds a meta tensor that the file "
+        "has no values for; build the model on the CPU, or make that tensor a buffer"
+    )
