@@ -90,28 +90,12 @@ $(CUDA_VENV)/requirements.txt: tests/cuda/requirements.txt
 	"$(CUDA_VENV)/bin/python" -m pip install --quiet torch==$(CUDA_TORCH) -r $<
 	cp $< $@
 
-# $(call build-cuda,PYTHON,FOLDER,SETTINGS) installs qops into FOLDER/site, offline.
-build-cuda = rm -rf $(2)/site && "$(1)" -m pip install --quiet --no-index --no-deps \
-	--no-build-isolation --target $(2)/site ./python $(addprefix --config-settings=, \
-	build-dir=../$(2)/qops cmake.define.OPSMITH_CUDA=ON $(3))
-
-# Unoptimised, for one architecture, and with the glue in a few files, to save time.
-QUICK_CUDA := cmake.build-type=None build.tool-args=-k0 $(addprefix cmake.define., \
-	OPSMITH_CUDA_ON_HOST=ON CMAKE_CUDA_ARCHITECTURES=80-real CMAKE_CUDA_FLAGS=-O1 \
-	CMAKE_UNITY_BUILD=ON CMAKE_UNITY_BUILD_BATCH_SIZE=16)
-
 test-cuda: export PATH := $(CUDA_VENV)/bin:$(PATH)
-test-cuda: export PYTHONPATH := $(CURDIR)/build/cuda/site:$(CURDIR)/codegen
 test-cuda: $(CUDA_VENV)/requirements.txt
-	$(call build-cuda,$(CUDA_VENV)/bin/python,build/cuda,$(QUICK_CUDA))
-	QOPS_TEST_CUDA=host "$(CUDA_VENV)/bin/python" -m pytest tests/cuda $(PYTEST)
+	"$(CUDA_VENV)/bin/python" tests/cuda/run.py host $(PYTEST)
 
-test-gpu: export PYTHONPATH := $(CURDIR)/build/gpu/site:$(CURDIR)/codegen:$(PYTHONPATH)
 test-gpu:
-	@"$(GPU_PYTHON)" -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch finds no GPU")'
-	$(call build-cuda,$(GPU_PYTHON),build/gpu,)
-	QOPS_TEST_CUDA=gpu "$(GPU_PYTHON)" -m pytest tests/cuda $(PYTEST)
-	"$(GPU_PYTHON)" -m bench.gpu
+	"$(GPU_PYTHON)" tests/cuda/run.py gpu $(PYTEST)
 
 test-stable: export OTHER_PYTHON ?= $(CUDA_VENV)/bin/python
 test-stable: setup $(if $(OTHER_PYTHON),,$(CUDA_VENV)/requirements.txt)

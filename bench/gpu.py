@@ -30,14 +30,16 @@ def cases(a: torch.Tensor) -> Iterator[tuple[str, Call, int]]:
     b, deep, size = a.flip(0), a.contiguous(memory_format=torch.channels_last), a.nbytes
     for enabled, path in (True, "cuDNN"), (False, "ours"):
         torch.backends.cudnn.enabled = enabled
-        yield f"add, {path}", lambda: qops.add(a, 0.1, 0, b, 0.2, 0, 0.3, 0), 2 * size
-        yield f"add_relu, {path}", lambda: qops.add_relu(
-            a, 0.1, 0, b, 0.2, 0, 0.3, 0
-        ), 2 * size
         yield f"max_pool2d, {path}", lambda: qops.max_pool2d(a, 2), size
+        yield f"max_pool2d 3 x 3, {path}", lambda: qops.max_pool2d(a, 3, 2, 1), size
+        yield f"max_pool2d 3 x 3, channels-last, {path}", lambda: qops.max_pool2d(
+            deep, 3, 2, 1
+        ), size
         yield f"max_pool2d, channels-last, {path}", lambda: qops.max_pool2d(
             deep, 2
         ), size
+    yield "add", lambda: qops.add(a, 0.1, 0, b, 0.2, 0, 0.3, 0), 2 * size
+    yield "add_relu", lambda: qops.add_relu(a, 0.1, 0, b, 0.2, 0, 0.3, 0), 2 * size
     yield "mul", lambda: qops.mul(a, 0.03, 1, b, 0.02, 2, 0.05, 3), 2 * size
     yield "gelu", lambda: qops.gelu(a, 0.03, 1, 0.02, 2), size
     yield "reflection_pad2d", lambda: qops.reflection_pad2d(a, 1), size

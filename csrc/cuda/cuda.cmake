@@ -11,6 +11,11 @@ target_compile_options(qops_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextr
   "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=cross-execution-space-call>")
 set_target_properties(qops_cuda PROPERTIES UNITY_BUILD OFF)
 
+option(QOPS_COUNT_CUDNN_CALLS "For tests: export a count of cuDNN's calls" OFF)
+if(QOPS_COUNT_CUDNN_CALLS)
+  target_compile_definitions(qops_cuda PRIVATE QOPS_COUNT_CUDNN_CALLS)
+endif()
+
 # It must be the cuDNN that torch loads, which is usually a wheel beside it. The wheel
 # has no library name without a version.
 set(CUDNN_HINTS "${OPSMITH_TORCH_DIR}/../nvidia/cudnn" "${OPSMITH_TORCH_DIR}"

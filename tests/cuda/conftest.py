@@ -48,9 +48,18 @@ STAND_IN = load_stand_in() if PLACE == "host" else None
 @pytest.fixture
 def stand_in():
     yield STAND_IN
-    STAND_IN.answer_with(0, 0)
+    STAND_IN.answer_with(0)
 
 
 @pytest.fixture(autouse=True)
 def seed():
     importlib.import_module("torch").manual_seed(0)
+
+
+def pytest_runtest_logfinish():
+    """A failed kernel ends a process's use of CUDA, so the next test gets another."""
+    if PLACE == "gpu" and "PYTEST_XDIST_WORKER" in os.environ:
+        try:
+            importlib.import_module("torch").cuda.synchronize()
+        except RuntimeError:
+            os._exit(1)

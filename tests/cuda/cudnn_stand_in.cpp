@@ -1,5 +1,5 @@
-// Stands in for the two cuDNN functions that need a GPU, and computes on the host what
-// qops expects of them. The descriptors are real: cuDNN makes and checks them.
+// Stands in for the cuDNN function that needs a GPU, and computes on the host what
+// qops expects of it. The descriptors are real: cuDNN makes and checks them.
 #include <cudnn.h>
 #include <dlfcn.h>
 
@@ -8,13 +8,8 @@
 
 namespace {
 
-int calls_before_answer = 0;
-int answer = CUDNN_STATUS_SUCCESS;
+cudnnStatus_t answer = CUDNN_STATUS_SUCCESS;
 int descriptors = 0;
-
-cudnnStatus_t next_answer() {
-  return calls_before_answer-- > 0 ? CUDNN_STATUS_SUCCESS : cudnnStatus_t(answer);
-}
 
 struct Tensor {
   Tensor(cudnnTensorDescriptor_t descriptor, const void* memory)
@@ -60,54 +55,22 @@ cudnnHandle_t getCudnnHandle() { return nullptr; }
 
 extern "C" {
 
-// After `successes` more calls, each gives `status` and does nothing.
-void answer_with(int successes, int status) {
-  calls_before_answer = successes;
-  answer = status;
-}
+// From now on each call gives `status`, and unless that is success, does nothing.
+void answer_with(cudnnStatus_t status) { answer = status; }
 
 int live_descriptors() { return descriptors; }
 
 COUNT(cudnnCreateTensorDescriptor, cudnnTensorDescriptor_t*, 1)
-COUNT(cudnnCreateOpTensorDescriptor, cudnnOpTensorDescriptor_t*, 1)
 COUNT(cudnnCreatePoolingDescriptor, cudnnPoolingDescriptor_t*, 1)
 COUNT(cudnnDestroyTensorDescriptor, cudnnTensorDescriptor_t, -1)
-COUNT(cudnnDestroyOpTensorDescriptor, cudnnOpTensorDescriptor_t, -1)
 COUNT(cudnnDestroyPoolingDescriptor, cudnnPoolingDescriptor_t, -1)
-
-cudnnStatus_t cudnnOpTensor(cudnnHandle_t, cudnnOpTensorDescriptor_t operation,
-                            const void* alpha1, cudnnTensorDescriptor_t a_layout,
-                            const void* a_data, const void* alpha2,
-                            cudnnTensorDescriptor_t b_layout, const void* b_data,
-                            const void* beta, cudnnTensorDescriptor_t c_layout,
-                            void* c_data) {
-  if (const cudnnStatus_t status = next_answer()) {
-    return status;
-  }
-  const Tensor a(a_layout, a_data), b(b_layout, b_data), c(c_layout, c_data);
-  cudnnOpTensorOp_t kind;
-  cudnnDataType_t arithmetic;
-  cudnnNanPropagation_t nans;
-  cudnnGetOpTensorDescriptor(operation, &kind, &arithmetic, &nans);
-  if (arithmetic != CUDNN_DATA_FLOAT || c.type != CUDNN_DATA_INT8 ||
-      (kind != CUDNN_OP_TENSOR_ADD && kind != CUDNN_OP_TENSOR_MAX) ||
-      (b_data == c_data && a_data != c_data)) {
-    return CUDNN_STATUS_BAD_PARAM;
-  }
-  c.fill(beta, [&](auto... position) {
-    const float x = Tensor::factor(alpha1) * a.at(position...);
-    const float y = Tensor::factor(alpha2) * b.at(position...);
-    return kind == CUDNN_OP_TENSOR_ADD ? x + y : std::max(x, y);
-  });
-  return CUDNN_STATUS_SUCCESS;
-}
 
 cudnnStatus_t cudnnPoolingForward(cudnnHandle_t, cudnnPoolingDescriptor_t pooling,
                                   const void* alpha, cudnnTensorDescriptor_t x_layout,
                                   const void* x_data, const void* beta,
                                   cudnnTensorDescriptor_t y_layout, void* y_data) {
-  if (const cudnnStatus_t status = next_answer()) {
-    return status;
+  if (answer != CUDNN_STATUS_SUCCESS) {
+    return answer;
   }
   const Tensor x(x_layout, x_data), y(y_layout, y_data);
   cudnnPoolingMode_t mode;

@@ -9,7 +9,7 @@ namespace {
 
 using namespace opsmith::cuda;
 using namespace qops::cudnn;
-using qops::kernels::Pooling, qops::kernels::Sum;
+using qops::kernels::Pooling;
 using Sizes = std::vector<int64_t>;
 
 constexpr int64_t k2To31 = int64_t{1} << 31;
@@ -58,34 +58,6 @@ void test_offsets_past_32_bits() {
   assert(spread.offset == row && spread.stride == 0 && spread.count == 3);
 }
 
-struct Addition {
-  CodeType type = CodeType::kInt8;
-  int64_t count = 30;
-  Input a{memory, strides_of({count}, {1}, {count}, {1})};
-  Input b{memory + 16, a.strides};
-  Sum sum{{0.5, 0}, {2, 0}, {4, 0}, false};
-  char* out = memory + 32;
-
-  auto plan() const { return plan_add(type, a, b, sum, {{nullptr}, out, count}); }
-};
-
-void test_the_plan_for_add() {
-  const AddPlan plan = Addition().plan().value();
-  assert((plan.layout == Layout{{1, 1, 1, 30}, {30, 30, 30, 1}}));
-  assert(plan.a == memory && plan.a_factor == 0.125f && plan.b_factor == 0.5f);
-  const AddPlan over_b = Addition{.out = memory + 16}.plan().value();
-  assert(over_b.a == over_b.out && over_b.a_factor == 0.5f && over_b.b == memory);
-
-  assert(!Addition{.type = CodeType::kUInt8}.plan());
-  assert(!Addition{.type = CodeType::kInt32}.plan());
-  assert(!Addition{.count = 0}.plan());
-  assert(!Addition{.count = k2To31}.plan());
-  assert(!Addition{.out = memory + 33}.plan());
-  assert(!(Addition{.b = {memory, strides_of({1}, {1}, {30}, {1})}}.plan()));
-  assert(!(Addition{.sum = {{1, 0}, {1, 0}, {1, 1}, false}}.plan()));
-  assert(!(Addition{.sum = {{1, 0}, {1, 0}, {1e-3, 0}, false}}.plan()));
-}
-
 auto plan_for(const Pooling& pooling, size_t version = 92400) {
   const auto& [shape, rows, columns] = pooling;
   const int64_t count = shape.count * rows.outputs * columns.outputs * shape.depth;
@@ -117,6 +89,5 @@ void test_the_plan_for_pooling() {
 int main() {
   test_division();
   test_offsets_past_32_bits();
-  test_the_plan_for_add();
   test_the_plan_for_pooling();
 }

@@ -53,40 +53,29 @@ def test_32_bit_codes(operator):
     assert is_varied(agree(operator, a, 1e-9, -(2**31), b, 2e-9, 77, 4e-9, 2**30))
 
 
-@pytest.mark.parametrize(("operator", "passes"), [(qops.add, 1), (qops.add_relu, 2)])
-@pytest.mark.parametrize("scales", [(0.03, 0.02, 0.045), (0.5, 0.5, 1), (1, 3, 0.9)])
-def test_cudnn_adds_every_pair_of_symmetric_codes(operator, passes, scales):
+@pytest.mark.parametrize("operator", [qops.add, qops.add_relu])
+@pytest.mark.parametrize(
+    "scales", [(0.1, 0.1, 0.2), (0.03, 0.02, 0.045), (0.5, 0.5, 1), (1, 3, 0.9)]
+)
+def test_symmetric_codes_are_the_same_wherever_they_lie(operator, scales):
     a, b = every_pair(torch.int8)
-    given = a, scales[0], 0, b, scales[1], 0, scales[2], 0
-    found = on_cuda(operator, *given, cudnn=passes).cpu()
-    real = (a.double() * scales[0] + b.double() * scales[1]) / scales[2]
-    lowest = 0 if operator is qops.add_relu else -128
-    assert is_varied(found) and (found - real.clamp(lowest, 127)).abs().max() <= 0.51
+    for start in 0, 1:
+        given = a[start:], scales[0], 0, b[start:], scales[1], 0, scales[2], 0
+        assert is_varied(agree(operator, *given))
 
 
 @pytest.mark.parametrize("shape", [(), (1,), (33,), (3, 5), (2, 3, 4, 5), (2, 3) * 5])
-def test_cudnn_adds_at_any_rank(shape):
-    # A sum of whole numbers has no rounding to differ in.
-    a, b = (wrap(random_codes(shape, torch.int8), scale, 0) for scale in (0.5, 1.0))
-    agree(qops.add_relu, a, b, 0.5, 0, cudnn=2)
-    agree(qops.add_, a, b, 0.5, 0, cudnn=1)
+def test_any_rank(shape):
+    a, b = (wrap(random_codes(shape, torch.int8), scale, 0) for scale in (0.3, 0.7))
+    agree(qops.add_relu, a, b, 0.6, 0)
+    agree(qops.add_, a, b, 0.6, 0)
 
 
-def test_cudnn_writes_over_either_input_in_any_dense_layout():
+def test_either_input_is_written_over_in_any_dense_layout():
     a, b = (random_codes((2, 5, 3, 7), torch.int8).permute(0, 3, 1, 2) for _ in "ab")
     for out in a, b:
-        agree(qops.add, a, 1.0, 0, b, 2.0, 0, 1.0, 0, out=out, cudnn=1)
-    agree(qops.add, a, 1.0, 0, a, 2.0, 0, 1.0, 0, out=a, cudnn=1)
-
-
-def test_what_cudnn_is_not_given():
-    a, b = random_codes((2, 64, 64), torch.int8)
-    for left, right in (a, b[0]), (a, b.T), (a.flatten()[1:], b.flatten()[1:]):
-        agree(qops.add, left, 0.03, 0, right, 0.02, 0, 0.045, 0)
-    for x, y, z in (1, 0, 0), (0, 1, 0), (0, 0, 1):
-        agree(qops.add, a, 0.03, x, b, 0.02, y, 0.045, z)
-    with torch.backends.cudnn.flags(enabled=False):
-        agree(qops.add_relu, a, 0.03, 0, b, 0.02, 0, 0.045, 0)
+        agree(qops.add, a, 1.0, 0, b, 2.0, 0, 1.0, 0, out=out)
+    agree(qops.add, a, 1.0, 0, a, 2.0, 0, 1.0, 0, out=a)
 
 
 @every_code_dtype
@@ -142,6 +131,9 @@ def test_any_strides_and_broadcasting(dtype):
         )
         binary(generator.choice(BINARY), a, b)
         agree(qops.gelu, a, 0.02, middle(dtype), 0.01, middle(dtype))
+        a, b = wrap(a, 0.03, middle(dtype)), wrap(b, 0.02, middle(dtype))
+        agree(generator.choice(BINARY), a, b, 0.045, middle(dtype))
+        agree(qops.dequantize, a)
 
 
 def test_more_dimensions_than_a_kernel_takes_are_an_error():

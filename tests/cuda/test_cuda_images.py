@@ -36,6 +36,7 @@ def test_pooling_with_any_arguments(dtype, dimensions):
         agree(getattr(qops, name), image, *given, cudnn=cudnn)
         # With few different codes, the first maximum is not the only one.
         agree(getattr(qops, f"{name}_with_indices"), image & 3, *given)
+        agree(getattr(qops, name), wrap(image, 0.1, 5), *given, cudnn=cudnn)
 
 
 @both_layouts
@@ -80,12 +81,17 @@ def test_reflection_with_any_padding(dtype, dimensions):
     operator = getattr(qops, f"reflection_pad{dimensions}d")
     for _ in range(100):
         padding = [generator.randint(-3, 6) for _ in range(2 * dimensions)]
-        agree(operator, random_image(generator, dimensions, dtype), padding)
+        image = random_image(generator, dimensions, dtype)
+        agree(operator, image, padding)
+        agree(operator, wrap(image, 0.1, 5), padding)
 
 
-def test_the_parameters_are_kept():
+@both_layouts
+def test_the_parameters_are_kept(layout):
     given = torch.rand(3).double() / 50 + 0.01, torch.arange(3), 1, torch.quint8
-    per_channel = qops.quantize_per_channel(torch.rand(2, 3, 8, 8), *given)
+    values = torch.rand(2, 3, 8, 8).clone(memory_format=layout)
+    per_channel = agree(qops.quantize_per_channel, values, *given)
+    assert per_channel.stride() == values.stride()
     for image in per_channel, wrap(per_channel.int_repr(), 0.1, 5):
         agree(qops.reflection_pad2d, image, 2)
         agree(qops.max_pool2d_with_indices, image, 2)

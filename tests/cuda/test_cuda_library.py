@@ -9,7 +9,8 @@ import torch
 
 import qops
 from support.building import run
-from support.cuda import on_cuda
+from support.codes import random_codes, wrap
+from support.cuda import DEVICE, copied, on_cuda
 
 OPERATORS = sorted(
     name for name in torch._C._dispatch_get_all_op_names() if name.startswith("qops::")
@@ -56,3 +57,10 @@ def test_linear_and_recurrent_operators_say_that_they_stay_on_the_cpu():
         on_cuda(qops.linear_dynamic, x, weight)
     with pytest.raises(NotImplementedError, match=f"tanh_cell {message}"):
         on_cuda(qops.quantized_rnn_tanh_cell, x, x, weight, weight)
+
+
+def test_quantized_tensors_reach_the_kernels_as_they_lie():
+    given = wrap(random_codes((4, 6, 5), torch.int8)[1:, ::2].mT, 0.1, 3)
+    found = copied(given, DEVICE)
+    assert (found.stride(), found.storage_offset()) == ((30, 1, 10), 30)
+    assert found.dequantize().cpu().equal(given.dequantize())

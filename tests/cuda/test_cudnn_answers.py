@@ -22,15 +22,9 @@ def a():
 
 @pytest.mark.parametrize("status", [NOT_SUPPORTED, NOT_SUPPORTED_LAYOUT])
 def test_our_kernels_take_over_what_is_not_supported(stand_in, a, status):
-    stand_in.answer_with(0, status)
-    agree(qops.add_relu, a, 1.0, 0, a.flip(0), 2.0, 0, 1.0, 0)
+    stand_in.answer_with(status)
     agree(qops.max_pool2d, a, 2)
     assert stand_in.live_descriptors() == 0
-
-
-def test_a_sum_in_place_is_not_taken_twice_when_only_relu_is_not_supported(stand_in, a):
-    stand_in.answer_with(1, NOT_SUPPORTED)
-    agree(qops.add_relu, a, 1.0, 0, a.flip(0), 2.0, 0, 1.0, 0, out=a, cudnn=1)
 
 
 @pytest.mark.parametrize(
@@ -38,16 +32,13 @@ def test_a_sum_in_place_is_not_taken_twice_when_only_relu_is_not_supported(stand
     [(BAD_PARAM, "BAD_PARAM"), (EXECUTION_FAILED, "EXECUTION_FAILED")],
 )
 def test_any_other_failure_is_an_error(stand_in, a, status, name):
-    stand_in.answer_with(0, status)
-    with pytest.raises(RuntimeError, match=f"cudnnOpTensor failed with .*{name}"):
-        on_cuda(qops.add, a, 1.0, 0, a, 1.0, 0, 1.0, 0)
+    stand_in.answer_with(status)
     with pytest.raises(RuntimeError, match=f"cudnnPoolingForward failed with .*{name}"):
         on_cuda(qops.max_pool2d, a, 2)
     assert stand_in.live_descriptors() == 0
 
 
 def test_no_descriptor_outlives_a_call_that_succeeds(stand_in, a):
-    agree(qops.add_relu, a, 1.0, 0, a, 2.0, 0, 1.0, 0, cudnn=2)
     agree(qops.max_pool2d, a, 2, cudnn=1)
     agree(qops.max_pool1d, a[0], 2, cudnn=1)
     assert stand_in.live_descriptors() == 0

@@ -25,7 +25,6 @@ def bags(x):
 
 # One of each kind of kernel, as a function of an int8 image. All are exact.
 CALLS = {
-    "cudnn add": lambda x: qops.add_relu(x, 1.0, 0, x.flip(0), 2.0, 0, 1.0, 0),
     "cudnn pool": lambda x: qops.max_pool2d(x, 2),
     "add": lambda x: qops.add(x, 0.03, 1, x[0], 0.02, 2, 0.045, 3),
     "table": lambda x: qops.tanh(x, 0.02, 1, 0.01, 2),

@@ -34,8 +34,6 @@ def copied(arguments, device):
     storages = {}
 
     def copy(tensor):
-        if tensor.is_quantized:
-            return tensor.clone().to(device)
         storage = tensor.untyped_storage()
         if storage.data_ptr() not in storages:
             memory = torch.empty(0, dtype=torch.uint8).set_(storage)
@@ -43,8 +41,9 @@ def copied(arguments, device):
                 device, copy=True
             ).untyped_storage()
         layout = tensor.storage_offset(), tensor.shape, tensor.stride()
-        empty = tensor.new_empty(0, device=device)
-        return empty.set_(storages[storage.data_ptr()], *layout)
+        # A copy has the quantizer, and `set_` keeps that.
+        holder = tensor.clone() if tensor.is_quantized else tensor.new_empty(0)
+        return holder.to(device).set_(storages[storage.data_ptr()], *layout)
 
     return tree_map_only(torch.Tensor, copy, arguments)
 
@@ -75,6 +74,7 @@ def _parameters(tensor):
         tensor.q_per_channel_scales(),
         tensor.q_per_channel_zero_points(),
     )
+    assert scales.device == zero_points.device == tensor.device
     return scales.tolist(), zero_points.tolist(), tensor.q_per_channel_axis()
 
 

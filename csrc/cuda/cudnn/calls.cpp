@@ -2,24 +2,22 @@
 // cache to lock, bound or key.
 #include "cuda/cudnn/calls.h"
 
+#ifdef QOPS_COUNT_CUDNN_CALLS
 #include <atomic>
 
 #include "opsmith/visibility.h"
 
-namespace {
-std::atomic<int64_t> calls_that_ran = 0;
-}
+static std::atomic<int64_t> calls_that_ran = 0;
 
 // For tests, which cannot tell from a result whose kernel made it.
 extern "C" OPSMITH_API int64_t qops_private_cudnn_calls() { return calls_that_ran; }
+#endif
 
 #ifndef QOPS_WITH_CUDNN
 
 namespace qops::cudnn {
 
 size_t version() { return 0; }
-bool add(const AddPlan&) { return false; }
-bool relu(const Layout&, void*) { return false; }
 bool max_pool(const PoolPlan&) { return false; }
 
 }  // namespace qops::cudnn
@@ -62,8 +60,6 @@ class Descriptor {
   Handle handle_ = nullptr;
 };
 
-using Operation = Descriptor<cudnnOpTensorDescriptor_t, cudnnCreateOpTensorDescriptor,
-                             cudnnDestroyOpTensorDescriptor>;
 using Windows = Descriptor<cudnnPoolingDescriptor_t, cudnnCreatePoolingDescriptor,
                            cudnnDestroyPoolingDescriptor>;
 
@@ -87,32 +83,15 @@ bool attempt(const Call& call) {
   } catch (NotSupported) {
     return false;
   }
+#ifdef QOPS_COUNT_CUDNN_CALLS
   ++calls_that_ran;
+#endif
   return true;
-}
-
-bool combine(cudnnOpTensorOp_t kind, const AddPlan& plan) {
-  return attempt([&](cudnnHandle_t handle) {
-    const Codes codes(plan.layout);
-    const Operation operation;
-    // Three int8 tensors must be combined in float.
-    QOPS_CUDNN(cudnnSetOpTensorDescriptor, operation, kind, CUDNN_DATA_FLOAT,
-               CUDNN_NOT_PROPAGATE_NAN);
-    QOPS_CUDNN(cudnnOpTensor, handle, operation, &plan.a_factor, codes, plan.a,
-               &plan.b_factor, codes, plan.b, &kZero, codes, plan.out);
-  });
 }
 
 }  // namespace
 
 size_t version() { return cudnnGetVersion(); }
-
-bool add(const AddPlan& plan) { return combine(CUDNN_OP_TENSOR_ADD, plan); }
-
-// max(1 * codes, 0 * codes) needs no tensor of zeros.
-bool relu(const Layout& layout, void* codes) {
-  return combine(CUDNN_OP_TENSOR_MAX, {layout, codes, 1, codes, 0, codes});
-}
 
 bool max_pool(const PoolPlan& plan) {
   return attempt([&](cudnnHandle_t handle) {

@@ -1,7 +1,8 @@
 // All that qops asks of cuDNN, so another of its APIs needs only another calls.cpp.
 //
-// Each runs on the current device and stream. It returns false, having written nothing,
-// if cuDNN is switched off or answers "not supported", and throws on any other failure.
+// A call runs on the current device and stream. It returns false, having written
+// nothing, if cuDNN is switched off or answers "not supported", and throws on any other
+// failure.
 #pragma once
 
 #include "cuda/cudnn/plan.h"
@@ -10,11 +11,6 @@ namespace qops::cudnn {
 
 // 0 in a build without cuDNN.
 size_t version();
-
-bool add(const AddPlan& plan);
-
-// In place.
-bool relu(const Layout& layout, void* codes);
 
 bool max_pool(const PoolPlan& plan);
 

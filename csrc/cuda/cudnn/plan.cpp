@@ -1,11 +1,11 @@
 #include "cuda/cudnn/plan.h"
 
-#include <utility>
+#include <algorithm>
 
 namespace qops::cudnn {
 namespace {
 
-using opsmith::cuda::CodeType, opsmith::cuda::Input, opsmith::cuda::Output;
+using opsmith::cuda::CodeType, opsmith::cuda::Output;
 
 // cuDNN counts in `int`. Half of that range leaves its own arithmetic some room.
 constexpr int64_t kMostElements = int64_t{1} << 30;
@@ -42,32 +42,6 @@ Layout layout_of(const kernels::ImageShape& shape) {
 }
 
 }  // namespace
-
-std::optional<AddPlan> plan_add(CodeType type, const Input& a, const Input& b,
-                                const kernels::Sum& sum, const Output& out) {
-  const kernels::AddParameters& given = sum.narrow;
-  const bool is_symmetric =
-      given.a.zero_point == 0 && given.b.zero_point == 0 && given.out.zero_point == 0;
-  if (type != CodeType::kInt8 || !is_symmetric || sum.bytes_need_float64 ||
-      out.count == 0 || out.count > kMostElements || !a.strides.is_dense() ||
-      !b.strides.is_dense() || !is_aligned(a.data) || !is_aligned(b.data) ||
-      !is_aligned(out.data)) {
-    return std::nullopt;
-  }
-  // cuDNN takes 4 or 5 dimensions, and tensors that lie alike are one row at any rank.
-  AddPlan plan{layout_of({.count = 1, .height = 1, .width = out.count, .depth = 1}),
-               a.data,
-               static_cast<float>(sum.a_ratio),
-               b.data,
-               static_cast<float>(sum.b_ratio),
-               out.data};
-  // It may write over its second input only if that is also its first.
-  if (plan.b == plan.out) {
-    std::swap(plan.a, plan.b);
-    std::swap(plan.a_factor, plan.b_factor);
-  }
-  return plan;
-}
 
 std::optional<PoolPlan> plan_max_pool(CodeType type, const void* input,
                                       const kernels::Pooling& pooling,

@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "kernels/pool/window.h"
-#include "kernels/sum.h"
 #include "opsmith/cuda/operands.h"
 
 namespace qops::cudnn {
@@ -18,21 +17,6 @@ struct Layout {
 
   bool operator==(const Layout&) const = default;
 };
-
-// out = a_factor * a + b_factor * b, all three with one layout.
-struct AddPlan {
-  Layout layout;
-  const void* a;
-  float a_factor;
-  const void* b;
-  float b_factor;
-  void* out;
-};
-
-std::optional<AddPlan> plan_add(opsmith::cuda::CodeType type,
-                                const opsmith::cuda::Input& a,
-                                const opsmith::cuda::Input& b, const kernels::Sum& sum,
-                                const opsmith::cuda::Output& out);
 
 struct PoolPlan {
   Layout input_layout;

@@ -1,6 +1,5 @@
 #include "qops/native/add.h"
 
-#include "cuda/cudnn/calls.h"
 #include "cuda/kernels/elementwise.h"
 #include "opsmith/cuda/tensors.h"
 #include "qops/native/add_relu.h"
@@ -10,19 +9,11 @@ namespace {
 
 using opsmith::cuda::input_of;
 
+// Never through cuDNN, which rounds in another order and so gives other codes.
 void add(const at::Tensor& a, const at::Tensor& b, const kernels::Sum& sum,
          const at::Tensor& out) {
-  const cuda::CodeType type = opsmith::cuda::code_type(out);
-  const cuda::Input left = input_of(a, out), right = input_of(b, out);
-  const cuda::Output output = opsmith::cuda::output_of(out);
-  const auto plan = cudnn::plan_add(type, left, right, sum, output);
-  if (!plan || !cudnn::add(*plan)) {
-    cuda::add(type, left, right, sum, output);
-  } else if (sum.narrow.relu && !cudnn::relu(plan->layout, plan->out)) {
-    // The sum may have replaced an input, so this takes relu(1 * out + 0 * out).
-    const cuda::Input total = input_of(out, out);
-    cuda::add(type, total, total, {{1, 0}, {0, 0}, {1, 0}, /*relu=*/true}, output);
-  }
+  cuda::add(opsmith::cuda::code_type(out), input_of(a, out), input_of(b, out), sum,
+            opsmith::cuda::output_of(out));
 }
 
 }  // namespace
