@@ -11,6 +11,7 @@ WEIGHT = torch.ones(3, 4)
 CODES = WEIGHT.to(torch.int8)
 SCALES = torch.ones(3)
 INT8, FP16 = qops.linear_prepack(WEIGHT), qops.linear_prepack_fp16(WEIGHT)
+ROTATED = qops.linear_prepack_rotated(WEIGHT)
 
 
 def on_axis_1():
@@ -57,6 +58,16 @@ CASES = [
     (lambda: qops.linear(CODES, 1.0, 0, FP16, 1.0, 0), "packed_weight must come from"),
     (lambda: qops.linear(CODES, 0.0, 0, INT8, 1.0, 0), "input.scale"),
     (lambda: qops.linear(CODES, 1.0, 0, INT8, 1.0, 200), "zero.point"),
+    (lambda: qops.linear(CODES, 1.0, 0, ROTATED, 1.0, 0), "is int8_rotated, but packed_weight must come from linear_prepack$"),
+    (lambda: qops.linear_unpack(ROTATED), "the format is int8_rotated"),
+    (lambda: qops.linear_unpack_plain(ROTATED), "packed_weight is rotated; linear_unpack_rotated"),
+    (lambda: qops.linear_unpack_rotated(INT8), "is int8, but packed_weight must come from linear_prepack_rotated"),
+    (lambda: qops.linear_prepack_rotated(CODES), "weight must be .* torch.bfloat16, but is torch.int8"),
+    (lambda: qops.linear_prepack_rotated(with_value(math.nan)), "rotated: row 1 of weight holds NaN"),
+    (lambda: qops.linear_prepack_rotated(WEIGHT * 3e38), "row 0 of weight is too large to be rotated"),
+    (lambda: qops.linear_prepack_rotated(CODES, SCALES, SCALES), r"input_scales must have the shape \(4,\)"),
+    (lambda: qops.linear_prepack_rotated(CODES, SCALES, with_value(2.0)[1]), "at most 1, but input 2 has 2"),
+    (lambda: qops.linear_format(WEIGHT), "linear_format: packed_weight is not a packed weight"),
 ]
 # fmt: on
 

@@ -3,7 +3,6 @@
 import ctypes
 import math
 import mmap
-import struct
 
 import pytest
 import torch
@@ -11,23 +10,9 @@ from torch.testing import assert_close
 
 import qops
 from support.codes import random_codes
-from support.gemm import random_weight
+from support.gemm import as_bytes, header, padded, random_weight
 
 SHAPES = [(0, 0), (0, 5), (5, 0), (1, 1), (15, 3), (16, 4), (17, 5), (33, 70)]
-
-
-def as_bytes(tensor):
-    return bytes(tensor.contiguous().flatten().view(torch.uint8).tolist())
-
-
-def padded(values, *shape):
-    result = values.new_zeros(shape)
-    result[tuple(slice(size) for size in values.shape)] = values
-    return result
-
-
-def header(type, flags, channels, depth):
-    return struct.pack("<4sHBBqq40x", b"QOPW", 1, type, flags, channels, depth)
 
 
 def test_int8_format_is_version_1():
@@ -203,6 +188,7 @@ def test_nothing_is_touched_past_the_end(shape):
     for function, arguments in (
         (qops.linear_dynamic, (values, int8, True)),
         (qops.linear_dynamic, (values, int8, False)),
+        (qops.linear_dynamic, (values, qops.linear_prepack_rotated(weight))),
         (qops.linear_dynamic_fp16, (values, fp16)),
         (qops.linear, (codes, 0.1, 3, int8, 0.5, 100)),
     ):

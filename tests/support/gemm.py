@@ -1,5 +1,6 @@
 """Random weights, and the arithmetic of linear layers written out with exact sums."""
 
+import struct
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -37,6 +38,34 @@ def random_weight(channels, depth, per_channel=True, symmetric=True):
         torch.zeros_like(zero_points) if symmetric else zero_points,
         torch.randn(channels),
     )
+
+
+def as_bytes(tensor):
+    return bytes(tensor.contiguous().flatten().view(torch.uint8).tolist())
+
+
+def padded(values, *shape):
+    result = values.new_zeros(shape)
+    result[tuple(slice(size) for size in values.shape)] = values
+    return result
+
+
+def header(type, flags, channels, depth):
+    return struct.pack("<4sHBBqq40x", b"QOPW", 1, type, flags, channels, depth)
+
+
+def rotated(rows):
+    """In float32, with the sums in the kernels' order."""
+    rows, depth = rows.clone(), rows.size(-1)
+    block = min(256, 1 << depth.bit_length() - 1)
+    signs = torch.tensor([(-1) ** (i & i >> 1).bit_count() for i in range(block)])
+    for start in range(0, depth, block):
+        part = rows.narrow(-1, min(start, depth - block), block)
+        part *= signs * block**-0.5
+        for stage in range(block.bit_length() - 1):
+            low, high = part.unflatten(-1, (-1, 2, 1 << stage)).unbind(-2)
+            low[:], high[:] = low + high, low - high
+    return rows
 
 
 def dynamic_linear(input, weight, reduce_range):
