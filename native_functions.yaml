@@ -463,13 +463,10 @@
   dispatch:
     CPU: linear_prepack_plain_cpu
 
-- func: linear_prepack_rotated(Tensor weight, Tensor? bias=None, *, bool reduce_range=True) -> Tensor
+- func: linear_prepack_rotated(Tensor weight, Tensor? bias=None) -> Tensor
   doc: |
     Packs a float weight as int8, rotated, for `linear_dynamic` and the recurrent
     operators. They rotate their input to match, which makes outliers harmless.
-
-    With `reduce_range` the codes span a little less, so that 8-bit activations run at
-    full speed on every processor.
   meta: return empty_from_floats(weight, bias, PACKED_INT8)
   dispatch:
     CPU: linear_prepack_rotated_cpu
@@ -589,9 +586,8 @@
     `input @ weight.T + bias` on float32, with a weight from `linear_prepack_rotated`
     or `linear_prepack`.
 
-    Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it gets
-    7, which is faster on AVX2, unless the weight was packed with `reduce_range` itself.
-    A row that is not finite gives NaN.
+    Each row of `input` is quantized on its own, to 8 bits. `reduce_range` uses only
+    part of their range, which is faster on AVX2. A row that is not finite gives NaN.
   meta: |
     check_float(input, "input")
     return empty_linear(input, packed_weight, PACKED_INT8)

@@ -105,14 +105,14 @@ Parameters parameters_of(const at::Tensor& weight) {
 // `coded(row)` gives the values that become a row's codes.
 template <class Coded>
 void pack_floats(Packer packer, const at::Tensor& values, Parameters parameters,
-                 bool in_narrow_pairs, const std::optional<at::Tensor>& bias,
-                 const at::Tensor& out, Coded coded) {
+                 const std::optional<at::Tensor>& bias, const at::Tensor& out,
+                 Coded coded) {
   const int64_t channels = values.size(0), depth = values.size(1);
   const at::Tensor codes = values.new_empty(values.sizes(), at::kChar);
   for (int64_t channel = 0; channel < channels; ++channel) {
     const float scale = kernels::quantize_channel(
-        coded(values.const_data_ptr<float>() + channel * depth), depth, in_narrow_pairs,
-        codes.data_ptr<int8_t>() + channel * depth);
+        coded(values.const_data_ptr<float>() + channel * depth), depth,
+        packer.format.is_rotated, codes.data_ptr<int8_t>() + channel * depth);
     TORCH_CHECK(!std::isnan(scale), packer.prefix, "row ", channel,
                 values[channel].isfinite().all().item<bool>()
                     ? " of weight is too large to be rotated in float32"
@@ -132,8 +132,7 @@ void linear_prepack_float_cpu(const at::Tensor& weight,
                               const std::optional<at::Tensor>& bias,
                               const at::Tensor& out) {
   pack_floats(kPlain, weight.to(at::kFloat).contiguous(),
-              without_scales(weight.size(0)), /*in_narrow_pairs=*/false, bias, out,
-              std::identity());
+              without_scales(weight.size(0)), bias, out, std::identity());
 }
 
 void linear_prepack_quantized_cpu(const at::Tensor& weight,
@@ -158,7 +157,7 @@ void linear_prepack_plain_cpu(const at::Tensor& weight, const at::Tensor& scales
 
 void linear_prepack_rotated_cpu(const at::Tensor& weight,
                                 const std::optional<at::Tensor>& bias,
-                                bool reduce_range, const at::Tensor& out) {
+                                const at::Tensor& out) {
   const at::Tensor values = weight.to(at::kFloat).contiguous();
   const int64_t channels = values.size(0), depth = values.size(1);
   Parameters parameters = without_scales(channels);
@@ -168,11 +167,10 @@ void linear_prepack_rotated_cpu(const at::Tensor& weight,
   for (const float scale : parameters.input_scales) {
     inverses.push_back(1 / scale);
   }
-  pack_floats(kRotating, values, parameters, /*in_narrow_pairs=*/reduce_range, bias,
-              out, [&](const float* row) {
-                kernels::rotate(row, inverses.data(), depth, rotated.data());
-                return rotated.data();
-              });
+  pack_floats(kRotating, values, parameters, bias, out, [&](const float* row) {
+    kernels::rotate(row, inverses.data(), depth, rotated.data());
+    return rotated.data();
+  });
 }
 
 void linear_prepack_rotated_plain_cpu(const at::Tensor& codes, const at::Tensor& scales,

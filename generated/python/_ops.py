@@ -620,9 +620,9 @@ def linear_dynamic(*args, **kwargs):
     `input @ weight.T + bias` on float32, with a weight from
     `linear_prepack_rotated` or `linear_prepack`.
 
-    Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it
-    gets 7, which is faster on AVX2, unless the weight was packed with
-    `reduce_range` itself. A row that is not finite gives NaN.
+    Each row of `input` is quantized on its own, to 8 bits. `reduce_range` uses
+    only part of their range, which is faster on AVX2. A row that is not finite
+    gives NaN.
     """
     if not _is_dynamo_compiling():
         result = _C._op_linear_dynamic(args, kwargs)
@@ -698,13 +698,10 @@ def linear_prepack_fp16(*args, **kwargs):
 
 
 def linear_prepack_rotated(*args, **kwargs):
-    """linear_prepack_rotated(weight, bias=None, *, reduce_range=True)
+    """linear_prepack_rotated(weight, bias=None)
 
     Packs a float weight as int8, rotated, for `linear_dynamic` and the recurrent
     operators. They rotate their input to match, which makes outliers harmless.
-
-    With `reduce_range` the codes span a little less, so that 8-bit activations
-    run at full speed on every processor.
 
     linear_prepack_rotated(codes, scales, input_scales, bias=None)
 

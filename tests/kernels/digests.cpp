@@ -87,14 +87,14 @@ PackedWeight int8_weight(int64_t channels, int64_t depth, int zero_points = 0) {
   });
 }
 
-PackedWeight rotated_weight(int64_t channels, int64_t depth, bool in_narrow_pairs) {
+PackedWeight rotated_weight(int64_t channels, int64_t depth) {
   std::vector<int8_t> codes(channels * depth), zeros(channels);
   const auto inputs = drawn<float>(depth, 20, 100, 0.01f);
   std::vector<float> scales;
   for (int64_t channel = 0; channel < channels; ++channel) {
     auto row = drawn<float>(depth, -999, 999, 1e-4f);
     rotate(row.data(), inputs.data(), depth, row.data());
-    scales.push_back(quantize_channel(row.data(), depth, in_narrow_pairs,
+    scales.push_back(quantize_channel(row.data(), depth, /*in_narrow_pairs=*/true,
                                       codes.data() + channel * depth));
   }
   const WeightShape shape{&kRotatedInt8, channels, depth};
@@ -125,7 +125,7 @@ void linear(int64_t rows, int64_t channels, int64_t depth) {
   for (const bool is_narrow : {true, false}) {
     dynamic_linear(values.data(), rows, weight, is_narrow, out.data(), {});
     print(label("dynamic", {rows, channels, depth, is_narrow}), out);
-    const PackedWeight rotated = rotated_weight(channels, depth, is_narrow);
+    const PackedWeight rotated = rotated_weight(channels, depth);
     dynamic_linear(values.data(), rows, rotated, is_narrow, out.data(), {});
     print(label("rotated", {rows, channels, depth, is_narrow}), out);
 

@@ -67,6 +67,7 @@ CASES = [
     (lambda: qops.linear_prepack_rotated(WEIGHT * 3e38), "row 0 of weight is too large to be rotated"),
     (lambda: qops.linear_prepack_rotated(CODES, SCALES, SCALES), r"input_scales must have the shape \(4,\)"),
     (lambda: qops.linear_prepack_rotated(CODES, SCALES, with_value(2.0)[1]), "at most 1, but input 2 has 2"),
+    (lambda: qops.linear_prepack_rotated(CODES * 81, SCALES, WEIGHT[0]), "in row 0, a pair of codes adds up to more than 160"),
     (lambda: qops.linear_format(WEIGHT), "linear_format: packed_weight is not a packed weight"),
 ]
 # fmt: on

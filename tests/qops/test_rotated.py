@@ -39,20 +39,17 @@ def test_the_arithmetic_is_the_documented_one(depth, reduce_range):
         torch.randn(37),
         torch.randn(9, depth),
     )
-    packed = qops.linear_prepack_rotated(weight, bias, reduce_range=reduce_range)
+    packed = qops.linear_prepack_rotated(weight, bias)
     codes, scales, input_scales, found_bias = qops.linear_unpack_rotated(packed)
 
     values = rotated(weight * (1 / input_scales))
     assert torch.equal(codes.float(), (values * (1 / scales[:, None])).round())
     assert torch.equal(found_bias, bias)
-    is_narrow = widest_pair(codes) <= 128
-    assert is_narrow or not reduce_range
+    assert widest_pair(codes) <= 160
 
     parts = Weight(codes, scales, torch.zeros(37, dtype=torch.int8), bias)
-    for is_asked in True, False:
-        is_seven_bit = is_asked and not is_narrow
-        expected = dynamic_linear(rotated(input * input_scales), parts, is_seven_bit)
-        assert torch.equal(qops.linear_dynamic(input, packed, is_asked), expected)
+    expected = dynamic_linear(rotated(input * input_scales), parts, reduce_range, 204)
+    assert torch.equal(qops.linear_dynamic(input, packed, reduce_range), expected)
 
 
 @pytest.mark.parametrize("depth", DEPTHS)
@@ -71,22 +68,19 @@ def test_the_stored_form():
         1 - torch.rand(5),
         torch.randn(17),
     )
-    for first_pair, flags in ((64, 64), 0b1011), ((64, 65), 0b0011):
-        codes[16, :2] = torch.tensor(first_pair)
-        panels = padded(codes, 32, 8).reshape(2, 16, 2, 4).transpose(1, 2)
-        sums, zeros = codes.sum(1, dtype=torch.int32), torch.zeros_like(codes[:, 0])
-        expected = header(3, flags, 17, 5) + as_bytes(panels)
-        for vector in bias, scales, sums, zeros:
-            expected += as_bytes(padded(vector, 32))
-        packed = qops.linear_prepack_rotated(codes, scales, input_scales, bias)
-        assert as_bytes(packed) == (expected + as_bytes(input_scales)).ljust(756, b"\0")
+    panels = padded(codes, 32, 8).reshape(2, 16, 2, 4).transpose(1, 2)
+    sums, zeros = codes.sum(1, dtype=torch.int32), torch.zeros_like(codes[:, 0])
+    expected = header(3, 0b011, 17, 5) + as_bytes(panels)
+    for vector in bias, scales, sums, zeros:
+        expected += as_bytes(padded(vector, 32))
+    packed = qops.linear_prepack_rotated(codes, scales, input_scales, bias)
+    assert as_bytes(packed) == (expected + as_bytes(input_scales)).ljust(756, b"\0")
 
 
-@both_ranges
 @pytest.mark.parametrize("shape", [(0, 0), (0, 5), (5, 0), (1, 1), (1, 301), (33, 70)])
-def test_round_trip(shape, reduce_range):
+def test_round_trip(shape):
     weight, bias = torch.randn(shape), torch.randn(shape[0])
-    packed = qops.linear_prepack_rotated(weight, bias, reduce_range=reduce_range)
+    packed = qops.linear_prepack_rotated(weight, bias)
     assert qops.linear_prepack_rotated(*qops.linear_unpack_rotated(packed)).equal(
         packed
     )
@@ -96,15 +90,16 @@ def test_round_trip(shape, reduce_range):
     )
 
 
-@pytest.mark.parametrize(
-    "pair", [(127, 1), (-128, 0), (-64, -64), (127, 127), (-128, -128)]
-)
-def test_no_pair_of_products_saturates(pair):
+@both_ranges
+@pytest.mark.parametrize("pair", [(127, 33), (-128, -32), (-80, -80), (127, -128)])
+def test_no_pair_of_products_saturates(pair, reduce_range):
     codes = torch.tensor([pair * 128], dtype=torch.int8)
     packed = qops.linear_prepack_rotated(codes, torch.ones(1), torch.ones(256))
-    # This row becomes all 255, which is its highest code too.
-    input = 255 * rotated(torch.eye(256)).sum(1)
-    assert qops.linear_dynamic(input, packed, False).item() == 255 * 128 * sum(pair)
+    # Every value of this row gets the highest code.
+    top = 204 if reduce_range else 255
+    input = top * rotated(torch.eye(256)).sum(1)
+    found = qops.linear_dynamic(input, packed, reduce_range)
+    assert found.item() == top * 128 * sum(pair)
 
 
 def test_a_few_huge_inputs_cost_the_rest_little():

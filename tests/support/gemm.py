@@ -68,8 +68,8 @@ def rotated(rows):
     return rows
 
 
-def dynamic_linear(input, weight, reduce_range):
-    top = 127 if reduce_range else 255
+def dynamic_linear(input, weight, reduce_range, reduced_top=127):
+    top = reduced_top if reduce_range else 255
     lowest = input.amin(-1, keepdim=True).clamp(max=0)
     highest = input.amax(-1, keepdim=True).clamp(min=0)
     scale = ((highest.double() - lowest.double()) / top).float()

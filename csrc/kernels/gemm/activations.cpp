@@ -28,7 +28,7 @@ Affine quantize_tiny_row(const float* values, int64_t depth, Range range, float 
 Affine ActivationBlock::quantize_row(const float* values, uint8_t* codes) const {
   const StageTable& stages = tables_.stages;
   const int64_t depth = weight_.depth;
-  const int32_t highest_code = is_seven_bit_ ? 127 : 255;
+  const int32_t highest_code = coding_.highest_code;
   const Range range = stages.range(values, depth);
   // The width of a range of floats may be too great for a float.
   const double width = static_cast<double>(range.highest) - range.lowest;
@@ -61,12 +61,11 @@ Affine ActivationBlock::quantize_rotated(const float* values, uint8_t* codes) co
 }
 
 ActivationBlock::ActivationBlock(const PackedWeight& weight, int64_t most_rows,
-                                 bool reduce_range)
-    : tables_(active_gemm_tables()),
-      weight_(weight),
-      is_seven_bit_(reduce_range && !weight.has_narrow_pairs) {
+                                 Coding coding)
+    : tables_(active_gemm_tables()), weight_(weight), coding_(coding) {
   // `copy` takes the first wherever the codes allow it.
-  const Int8Microkernel &narrow = kernel_for(true), &wide = kernel_for(is_seven_bit_);
+  const Int8Microkernel& narrow = tables_.multiply.seven_bit;
+  const Int8Microkernel& wide = tables_.multiply.*coding.kernel;
   const int64_t row_bytes =
       weight.padded_depth * std::max(narrow.code_bytes, wide.code_bytes);
   capacity_ = std::min(most_rows, block_rows(row_bytes));
@@ -84,20 +83,13 @@ ActivationBlock::ActivationBlock(const PackedWeight& weight, int64_t most_rows,
   }
 }
 
-const Int8Microkernel& ActivationBlock::kernel_for(bool is_seven_bit) const {
-  const MultiplyTable& kernels = tables_.multiply;
-  return is_seven_bit               ? kernels.seven_bit
-         : weight_.has_narrow_pairs ? kernels.narrow_pairs
-                                    : kernels.eight_bit;
-}
-
 void ActivationBlock::quantize(const float* values, int64_t count) {
   for (int64_t row = 0; row < count; ++row, values += weight_.depth) {
     const Affine to = rotated_ ? quantize_rotated(values, row_codes(row))
                                : quantize_row(values, row_codes(row));
     codings_[row] = {to.scale, to.zero_point, 0};
   }
-  finish(count, is_seven_bit_);
+  finish(count, coding_);
 }
 
 void ActivationBlock::copy(const uint8_t* codes, int64_t count, Affine from,
@@ -113,12 +105,12 @@ void ActivationBlock::copy(const uint8_t* codes, int64_t count, Affine from,
     codings_[row] = {from.scale, from.zero_point, 0};
   }
   // Both kernels are exact, so the choice shows only in the time.
-  finish(count, bits_seen < 128);
+  finish(count, bits_seen < 128 ? kSevenBits : coding_);
 }
 
-void ActivationBlock::finish(int64_t count, bool is_seven_bit) {
+void ActivationBlock::finish(int64_t count, Coding coding) {
   const int64_t depth = weight_.depth, padded_depth = weight_.padded_depth;
-  kernel_ = &kernel_for(is_seven_bit);
+  kernel_ = &(tables_.multiply.*coding.kernel);
   const int32_t shift = kernel_->code_shift;
   for (int64_t row = 0; row < count; ++row) {
     uint8_t* codes = row_codes(row);

@@ -11,10 +11,19 @@
 
 namespace qops::kernels {
 
+// How high the codes go, and a microkernel that is exact for those.
+struct Coding {
+  int32_t highest_code;
+  Int8Microkernel MultiplyTable::* kernel;
+};
+
+constexpr Coding kFullRange{255, &MultiplyTable::eight_bit};
+constexpr Coding kSevenBits{127, &MultiplyTable::seven_bit};
+
 class ActivationBlock {
  public:
   // Allocates for blocks of up to `most_rows`; capacity() may be less.
-  ActivationBlock(const PackedWeight& weight, int64_t most_rows, bool reduce_range);
+  ActivationBlock(const PackedWeight& weight, int64_t most_rows, Coding coding);
 
   int64_t capacity() const { return capacity_; }
 
@@ -37,14 +46,13 @@ class ActivationBlock {
 
  private:
   uint8_t* row_codes(int64_t row) { return codes_.get() + row * weight_.padded_depth; }
-  const Int8Microkernel& kernel_for(bool is_seven_bit) const;
   Affine quantize_row(const float* values, uint8_t* codes) const;
   Affine quantize_rotated(const float* values, uint8_t* codes) const;
-  void finish(int64_t count, bool is_seven_bit);
+  void finish(int64_t count, Coding coding);
 
   const GemmTables& tables_;
   const PackedWeight& weight_;
-  bool is_seven_bit_;
+  Coding coding_;
   int64_t capacity_;
   std::unique_ptr<RowCoding[]> codings_;
   std::unique_ptr<uint8_t[]> codes_;

@@ -49,7 +49,7 @@ struct Int8Microkernel : Microkernel<int32_t> {
 
 struct MultiplyTable {
   Int8Microkernel seven_bit;     // only for activation codes up to 127
-  Int8Microkernel narrow_pairs;  // only for a weight that has them
+  Int8Microkernel narrow_pairs;  // only within kWidestPair and kHighestPairedCode
   Int8Microkernel eight_bit;
   Microkernel<float> fp16;  // each sum is taken in order of depth, whatever the tile
 };

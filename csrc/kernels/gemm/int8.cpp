@@ -16,8 +16,8 @@ void prefetch(const float* values, int64_t count) {
 
 class Int8Multiplier final : public Multiplier {
  public:
-  Int8Multiplier(const PackedWeight& weight, int64_t most_rows, bool reduce_range)
-      : weight_(weight), block_(weight, most_rows, reduce_range) {}
+  Int8Multiplier(const PackedWeight& weight, int64_t most_rows, Coding coding)
+      : weight_(weight), block_(weight, most_rows, coding) {}
 
   int64_t capacity() const override { return block_.capacity(); }
 
@@ -49,9 +49,13 @@ class Int8Multiplier final : public Multiplier {
   ActivationBlock block_;
 };
 
+constexpr Coding kPaired{kHighestPairedCode, &MultiplyTable::narrow_pairs};
+
+template <const Coding& kReduced>
 std::unique_ptr<Multiplier> multiplier(const PackedWeight& weight, int64_t most_rows,
                                        bool reduce_range) {
-  return std::make_unique<Int8Multiplier>(weight, most_rows, reduce_range);
+  return std::make_unique<Int8Multiplier>(weight, most_rows,
+                                          reduce_range ? kReduced : kFullRange);
 }
 
 void read_channel(const PackedWeight& weight, int64_t channel, float* values) {
@@ -77,7 +81,7 @@ constinit const WeightFormat kInt8{.id = 1,
                                    .depth_group = kDepthGroup,
                                    .has_scales = true,
                                    .is_rotated = false,
-                                   .multiplier = multiplier,
+                                   .multiplier = multiplier<kSevenBits>,
                                    .read_channel = read_channel};
 
 constinit const WeightFormat kRotatedInt8{.id = 3,
@@ -86,7 +90,7 @@ constinit const WeightFormat kRotatedInt8{.id = 3,
                                           .depth_group = kDepthGroup,
                                           .has_scales = true,
                                           .is_rotated = true,
-                                          .multiplier = multiplier,
+                                          .multiplier = multiplier<kPaired>,
                                           .read_channel = read_rotated_channel};
 
 }  // namespace qops::kernels

@@ -43,7 +43,7 @@ void static_linear(const uint8_t* input, int64_t rows, const PackedWeight& weigh
 
   const Partition parts(rows, weight, threads.count);
   threads.for_each(parts.tasks(), [&](int64_t task) {
-    ActivationBlock block(weight, parts.rows(task).count, /*reduce_range=*/false);
+    ActivationBlock block(weight, parts.rows(task).count, kFullRange);
     for_each_part(parts.rows(task), block.capacity(), [&](Span part) {
       block.copy(input + part.first * weight.depth, part.count, from, flip);
       const auto requantize = [&](const int32_t* sums, Span tile, Span strip) {

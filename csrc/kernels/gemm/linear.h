@@ -13,8 +13,8 @@
 
 namespace qops::kernels {
 
-// From floats to floats, through a weight of any format. With `reduce_range`, an int8
-// weight that lacks narrow pairs gets activations of 7 bits.
+// From floats to floats, through a weight of any format. `reduce_range` has no effect
+// on one that takes float activations.
 void dynamic_linear(const float* input, int64_t rows, const PackedWeight& weight,
                     bool reduce_range, float* out, Threads threads);
 

@@ -71,10 +71,10 @@ float quantize_channel(const float* values, int64_t depth, bool in_narrow_pairs,
   const StageTable& stages = active_gemm_tables().stages;
   const Range range = stages.range(values, depth);
   // Rounding widens a pair by at most 1.
-  static_assert(127 + 1 <= kWidestNarrowPair);
+  constexpr float kPerPair = 127.0f / (kWidestPair - 1);
   const float largest =
       std::max({range.highest, -range.lowest,
-                in_narrow_pairs ? widest_pair<float>(values, depth) : 0});
+                in_narrow_pairs ? widest_pair<float>(values, depth) * kPerPair : 0});
   if (!std::isfinite(largest)) {
     return std::numeric_limits<float>::quiet_NaN();
   }
@@ -97,12 +97,14 @@ void pack_int8(const Int8Weight& weight, Biases biases, std::byte* packed) {
                                 " input features, but a sum of more than " +
                                 std::to_string(limit) + " could overflow int32");
   }
-  WeightTraits traits{biases.has_value(), is_per_channel, has_zero_points,
-                      format->is_rotated};
-  for (int64_t channel = 0; channel < channels && traits.has_narrow_pairs; ++channel) {
-    traits.has_narrow_pairs =
-        widest_pair<int>(codes + channel * depth, depth) <= kWidestNarrowPair;
+  for (int64_t channel = 0; channel < channels && format->is_rotated; ++channel) {
+    if (widest_pair<int>(codes + channel * depth, depth) > kWidestPair) {
+      throw std::invalid_argument(
+          "is not a rotated one: in row " + std::to_string(channel) +
+          ", a pair of codes adds up to more than " + std::to_string(kWidestPair));
+    }
   }
+  const WeightTraits traits{biases.has_value(), is_per_channel, has_zero_points};
   pack(shape, traits, codes, biases, packed);
 
   const PackedLayout layout(shape);
@@ -122,8 +124,8 @@ void pack_int8(const Int8Weight& weight, Biases biases, std::byte* packed) {
 
 void pack_fp16(const uint16_t* halves, int64_t channels, int64_t depth, Biases biases,
                std::byte* packed) {
-  pack({&kFp16, channels, depth}, {biases.has_value(), false, false, false}, halves,
-       biases, packed);
+  pack({&kFp16, channels, depth}, {biases.has_value(), false, false}, halves, biases,
+       packed);
 }
 
 void unpack(const PackedWeight& weight, std::byte* rows) {

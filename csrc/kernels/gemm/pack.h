@@ -23,13 +23,13 @@ struct Int8Weight {
   const float* input_scales = nullptr;  // if it is rotated
 };
 
-// Symmetric codes within +-127 for one channel, in narrow pairs if that is asked.
-// Returns their scale, or NaN if a value is not finite.
+// Symmetric codes within +-127 for one channel, in pairs within kWidestPair if that is
+// asked. Returns their scale, or NaN if a value is not finite.
 float quantize_channel(const float* values, int64_t depth, bool in_narrow_pairs,
                        int8_t* codes);
 
 // Throws std::invalid_argument, with words that follow the argument's name, if the
-// weight is so deep that a sum could overflow.
+// weight is so deep that a sum could overflow, or is rotated and has too wide a pair.
 void pack_int8(const Int8Weight& weight, Biases biases, std::byte* packed);
 
 void pack_fp16(const uint16_t* halves, int64_t channels, int64_t depth, Biases biases,

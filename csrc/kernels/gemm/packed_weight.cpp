@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::array<char, 4> kMagic{'Q', 'O', 'P', 'W'};
 
-enum Flag : uint8_t { kBias = 1, kPerChannel = 2, kZeroPoints = 4, kNarrowPairs = 8 };
+enum Flag : uint8_t { kBias = 1, kPerChannel = 2, kZeroPoints = 4 };
 
 struct Header {
   std::array<char, 4> magic;
@@ -57,8 +57,7 @@ Header read_header(const std::byte* packed, int64_t channels, int64_t depth,
         describe(header.channels, header.depth, format->item_bytes) +
         ", but its shape a " + describe(channels, depth, item_bytes));
   }
-  const int known =
-      kBias | kPerChannel | (format->is_rotated ? kNarrowPairs : kZeroPoints);
+  const int known = kBias | kPerChannel | (format->is_rotated ? 0 : kZeroPoints);
   if (header.flags & ~known ||
       (format->has_scales && depth > max_int8_depth(header.flags & kZeroPoints))) {
     throw std::invalid_argument("has a damaged header");
@@ -85,8 +84,7 @@ PackedLayout::PackedLayout(WeightShape shape) {
 
 void write_header(WeightShape shape, WeightTraits traits, std::byte* packed) {
   const uint8_t flags = traits.has_bias * kBias | traits.is_per_channel * kPerChannel |
-                        traits.has_zero_points * kZeroPoints |
-                        traits.has_narrow_pairs * kNarrowPairs;
+                        traits.has_zero_points * kZeroPoints;
   const Header header{
       kMagic, kPackedVersion, shape.format->id, flags, shape.channels, shape.depth, {}};
   std::memcpy(packed, &header, sizeof(header));
@@ -105,7 +103,6 @@ PackedWeight open_packed(const std::byte* packed, int64_t rows, int64_t columns,
   weight.has_bias = flags & kBias;
   weight.is_per_channel = flags & kPerChannel;
   weight.has_zero_points = flags & kZeroPoints;
-  weight.has_narrow_pairs = flags & kNarrowPairs;
   weight.padded_depth = layout.padded_depth;
   weight.panel_bytes = layout.panel_bytes;
   weight.panels = packed + layout.panels;

@@ -38,8 +38,11 @@ constexpr int64_t kDepthGroup = 4;
 constexpr int64_t kExtraRows = 19;  // 15 to fill a panel, 4 for header and input scales
 constexpr int64_t kExtraRowBytes = 16;  // 3 to fill a group, 13 of parameters
 
-// Times any 8-bit activations, such a pair stays within int16, where AVX2 is fastest.
-constexpr int kWidestNarrowPair = INT16_MAX / 255;
+// In a rotated weight, the codes 2i and 2i + 1 of a channel add up to at most the
+// first in magnitude. Times activation codes up to the second, they stay within int16,
+// where AVX2 is fastest. This split of the range gives the least error.
+constexpr int kWidestPair = 160;
+constexpr int kHighestPairedCode = INT16_MAX / kWidestPair;
 
 struct WeightShape {
   const WeightFormat* format;
@@ -51,9 +54,6 @@ struct WeightTraits {
   bool has_bias;
   bool is_per_channel;
   bool has_zero_points;  // whether any is not zero
-  // Whether the codes 2i and 2i + 1 of a channel always add up to at most
-  // kWidestNarrowPair in magnitude. Only a rotated weight records it.
-  bool has_narrow_pairs;
 };
 
 // Where each part starts, in bytes.

@@ -9,7 +9,7 @@ namespace qops {
 namespace rule = ::opsmith::rule;
 
 opsmith::TensorSpec meta::linear_prepack_rotated(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias, bool reduce_range) {
+    const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
   try {
     const auto check_matrix = [&](const opsmith::Tensor& weight_2) -> void {
       rule::check(
@@ -192,10 +192,10 @@ opsmith::TensorSpec meta::linear_prepack_rotated_plain(
 }
 
 at::Tensor ops::linear_prepack_rotated(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias, bool reduce_range) {
+    const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
   static const auto op = opsmith::find<decltype(ops::linear_prepack_rotated)>(
       "qops::linear_prepack_rotated", "");
-  return op.call(weight, bias, reduce_range);
+  return op.call(weight, bias);
 }
 
 at::Tensor ops::linear_prepack_rotated_plain(
@@ -211,19 +211,19 @@ at::Tensor ops::linear_prepack_rotated_plain(
 namespace {
 
 at::Tensor linear_prepack_rotated_CPU(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias, bool reduce_range) {
+    const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
   opsmith::Call call("qops::linear_prepack_rotated", "weight", weight, "bias", bias);
-  const auto out_spec = meta::linear_prepack_rotated(weight, bias, reduce_range);
+  const auto out_spec = meta::linear_prepack_rotated(weight, bias);
   opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
-  native::linear_prepack_rotated_cpu(weight, bias, reduce_range, output.for_kernel());
+  native::linear_prepack_rotated_cpu(weight, bias, output.for_kernel());
   return output.finish();
 }
 
 at::Tensor linear_prepack_rotated_Meta(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias, bool reduce_range) {
+    const at::Tensor& weight, const std::optional<at::Tensor>& bias) {
   opsmith::Call call("qops::linear_prepack_rotated", "weight", weight, "bias", bias);
   call.check_same_device();
-  const auto out_spec = meta::linear_prepack_rotated(weight, bias, reduce_range);
+  const auto out_spec = meta::linear_prepack_rotated(weight, bias);
   opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
   return output.finish();
 }
@@ -273,10 +273,7 @@ at::Tensor linear_prepack_rotated_plain_Meta(
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(qops, m) {
-  opsmith::define(
-      m,
-      "linear_prepack_rotated(Tensor weight, Tensor? bias=None, *, bool reduce_range=True) -> Tensor",
-      {});
+  opsmith::define(m, "linear_prepack_rotated(Tensor weight, Tensor? bias=None) -> Tensor", {});
   m.impl("linear_prepack_rotated", c10::DispatchKey::CPU, &linear_prepack_rotated_CPU);
   m.impl("linear_prepack_rotated", c10::DispatchKey::Meta, &linear_prepack_rotated_Meta);
   opsmith::raise_in_backward(m, "linear_prepack_rotated");

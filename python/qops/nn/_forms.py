@@ -72,7 +72,7 @@ class RotatedMatrix(Matrix):
     name, dtype = "int8_rotated", torch.int8
 
     def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
-        return _ops.linear_prepack_rotated(weight, bias, reduce_range=reduce_range)
+        return _ops.linear_prepack_rotated(weight, bias)
 
     def split(self, packed: Tensor) -> Parts:
         names = "rotated_codes", "scales", "input_scales", "bias"

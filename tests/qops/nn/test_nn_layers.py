@@ -5,7 +5,6 @@ import itertools
 import multiprocessing
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
 
 import pytest
 import torch
@@ -38,7 +37,7 @@ both_ranges = pytest.mark.parametrize("reduce_range", [True, False])
 def packing(dtype, reduce_range):
     if dtype == torch.float16:
         return qops.linear_prepack_fp16
-    return partial(qops.linear_prepack_rotated, reduce_range=reduce_range)
+    return qops.linear_prepack_rotated
 
 
 def without_batch(hx, axis):

@@ -8,7 +8,7 @@ namespace qops::meta {
 
 // For qops::linear_prepack_rotated (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_rotated(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias, bool reduce_range);
+    const at::Tensor& weight, const std::optional<at::Tensor>& bias);
 
 // For qops::linear_prepack_rotated.plain (meta function). Generated.
 OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_rotated_plain(
@@ -23,10 +23,7 @@ namespace qops::native {
 
 // For qops::linear_prepack_rotated (CPU).
 OPSMITH_HANDWRITTEN void linear_prepack_rotated_cpu(
-    const at::Tensor& weight,
-    const std::optional<at::Tensor>& bias,
-    bool reduce_range,
-    const at::Tensor& out);
+    const at::Tensor& weight, const std::optional<at::Tensor>& bias, const at::Tensor& out);
 
 // For qops::linear_prepack_rotated.plain (CPU).
 OPSMITH_HANDWRITTEN void linear_prepack_rotated_plain_cpu(

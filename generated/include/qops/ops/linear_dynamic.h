@@ -11,9 +11,8 @@ namespace qops::ops {
 // `input @ weight.T + bias` on float32, with a weight from `linear_prepack_rotated`
 // or `linear_prepack`.
 //
-// Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it gets
-// 7, which is faster on AVX2, unless the weight was packed with `reduce_range` itself.
-// A row that is not finite gives NaN.
+// Each row of `input` is quantized on its own, to 8 bits. `reduce_range` uses only
+// part of their range, which is faster on AVX2. A row that is not finite gives NaN.
 OPSMITH_API at::Tensor linear_dynamic(
     const at::Tensor& input, const at::Tensor& packed_weight, bool reduce_range = true);
 
@@ -23,9 +22,8 @@ OPSMITH_API at::Tensor linear_dynamic(
 // `input @ weight.T + bias` on float32, with a weight from `linear_prepack_rotated`
 // or `linear_prepack`.
 //
-// Each row of `input` is quantized on its own, to 8 bits. With `reduce_range` it gets
-// 7, which is faster on AVX2, unless the weight was packed with `reduce_range` itself.
-// A row that is not finite gives NaN.
+// Each row of `input` is quantized on its own, to 8 bits. `reduce_range` uses only
+// part of their range, which is faster on AVX2. A row that is not finite gives NaN.
 OPSMITH_API at::Tensor linear_dynamic_out(
     const at::Tensor& input,
     const at::Tensor& packed_weight,

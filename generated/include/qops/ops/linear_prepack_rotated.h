@@ -6,18 +6,12 @@
 
 namespace qops::ops {
 
-// qops::linear_prepack_rotated(Tensor weight, Tensor? bias=None, *, bool reduce_range=True) ->
-// Tensor
+// qops::linear_prepack_rotated(Tensor weight, Tensor? bias=None) -> Tensor
 //
 // Packs a float weight as int8, rotated, for `linear_dynamic` and the recurrent
 // operators. They rotate their input to match, which makes outliers harmless.
-//
-// With `reduce_range` the codes span a little less, so that 8-bit activations run at
-// full speed on every processor.
 OPSMITH_API at::Tensor linear_prepack_rotated(
-    const at::Tensor& weight,
-    const std::optional<at::Tensor>& bias = std::nullopt,
-    bool reduce_range = true);
+    const at::Tensor& weight, const std::optional<at::Tensor>& bias = std::nullopt);
 
 // qops::linear_prepack_rotated.plain(Tensor codes, Tensor scales, Tensor input_scales, Tensor?
 // bias=None) -> Tensor
