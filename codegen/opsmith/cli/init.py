@@ -1,6 +1,8 @@
 """Start a library: a small, complete one, named after its folder."""
 
 import argparse
+import importlib.metadata
+import json
 import keyword
 import os
 import re
@@ -65,6 +67,17 @@ def _name(folder_name: str) -> str:
     return name
 
 
+def _own_requirement() -> str:
+    """What installs this very opsmith on another machine; empty if that is unknown."""
+    found = importlib.metadata.distributions(name="opsmith")
+    record = next((each.read_text("direct_url.json") for each in found), None)
+    origin = json.loads(record or "{}")
+    if "vcs_info" not in origin or origin["url"].startswith("file:"):
+        return ""
+    commit = origin["vcs_info"]
+    return f"{commit['vcs']}+{origin['url']}@{commit['commit_id']}"
+
+
 def _files(name: str, abi: str) -> dict[str, str]:
     # Imported here so that the other commands do not wait for Jinja.
     from opsmith.lower.files import File
@@ -76,6 +89,7 @@ def _files(name: str, abi: str) -> dict[str, str]:
         "abi": abi,
         "is_stable": is_stable,
         "torch": "torch>=2.10" if is_stable else "torch",
+        "opsmith": json.dumps(_own_requirement()),
     }
     files = [
         File(path.format(name=name), f"init/{template}.j2", values)
