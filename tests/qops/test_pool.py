@@ -1,4 +1,5 @@
 import random
+import sys
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ import torch.nn.functional as F
 
 import qops
 from support import codes
+from support.building import run
 from support.codes import every_code_dtype, random_codes, random_layout
 from support.gemm import threads
 
@@ -75,6 +77,57 @@ def test_large_and_extreme_cases(dtype, layout, shape, arguments):
         check(
             random_codes(shape, dtype).contiguous(memory_format=layout), 2, *arguments
         )
+
+
+@every_code_dtype
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(
+    ("shape", "arguments"),
+    [
+        ((2, 3, 300, 310), (260, 25, 9, 1, True)),
+        ((1, 17, 270, 270), (260, 10)),
+        ((1, 2, 530, 530), (260, 7, 3, 2)),
+        ((1, 2, 4, 40_000), ((3, 30_000), (1, 9000), (1, 100))),
+        ((1, 2, 70_000, 2), ((66_000, 1), (3000, 1))),
+        ((2, 2, 1, 700), ((2, 128), (1, 130), (1, 60), (2, 1))),  # only padding
+        ((1, 1, 1100, 1100), (2, 1, 0, 1000)),
+    ],
+)
+def test_huge_windows(dtype, layout, shape, arguments):
+    varied = random_codes(shape, dtype)
+    lowest = torch.iinfo(dtype).min
+    sparse = varied.where(torch.rand(shape) < 2e-5, lowest)
+    for input in varied, sparse:
+        with threads(3):
+            check(input.contiguous(memory_format=layout), 2, *arguments)
+
+
+POOL_HUGE_WINDOWS = """
+import resource, torch, qops
+
+def peak():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+torch.set_num_threads(1)
+image = torch.ones(1, 1, 6000, 6000, dtype=torch.uint8)
+deep = image.view(1, 3000, 4000, 3).permute(0, 3, 1, 2)
+qops.max_pool2d(image[..., :2, :2], 2)
+before = peak()
+for suffix in "", "_with_indices":
+    pool1d, pool2d = (getattr(qops, f"max_pool{rank}d{suffix}") for rank in (1, 2))
+    pool1d(image.view(1, -1), image.numel())
+    pool1d(image.view(1, -1), image.numel() // 8)
+    pool2d(image, 6000)
+    pool2d(image, (6000, 1000))
+    pool2d(image, 2, (1, 100), 0, (5990, 1))
+    pool2d(deep, 3000)
+print(peak() - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak in kilobytes")
+def test_a_huge_window_takes_no_memory():
+    assert int(run(sys.executable, "-c", POOL_HUGE_WINDOWS)) < 16_000
 
 
 def test_huge_arguments_cost_nothing():

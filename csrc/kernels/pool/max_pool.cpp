@@ -9,6 +9,7 @@
 
 #include "kernels/isa.h"
 #include "kernels/pool/pool_table.h"
+#include "kernels/pool/scan.h"
 
 namespace qops::kernels {
 namespace {
@@ -151,11 +152,16 @@ class PixelPooler : Pooler<Code> {
 template <class Code>
 class RowPooler : Pooler<Code> {
  public:
-  // Otherwise no vector would be filled, or the copy would be mostly padding.
+  // Otherwise no vector would be filled, the copy would be mostly padding, or each band
+  // would copy a great many rows.
   static bool suits(const Pooling& pooling) {
-    const PoolAxis& columns = pooling.columns;
-    return pooling.input.depth == 1 && columns.outputs >= 4 &&
-           columns.padding <= pooling.input.width;
+    constexpr int64_t kFewRows = 64, kMostCopied = 1 << 20;
+    const auto& [shape, rows, columns] = pooling;
+    const int64_t reach = std::min((rows.kernel - 1) * rows.dilation, shape.height);
+    const int64_t spanned =
+        reach + (rows.outputs > 1 ? std::min(rows.stride, shape.height) : 1);
+    return shape.depth == 1 && columns.outputs >= 4 && columns.padding <= shape.width &&
+           (spanned <= kFewRows || spanned * shape.width <= kMostCopied);
   }
 
   RowPooler(const Code* input, const Pooling& pooling, Code* out, int64_t* indices)
@@ -275,7 +281,9 @@ void max_pool(const Code* input, const Pooling& pooling, Code* out, int64_t* ind
   if (pooling.input.count == 0 || pooling.input.depth == 0) {
     return;
   }
-  if (RowPooler<Code>::suits(pooling)) {
+  if (suits_scanning(pooling)) {
+    scan_windows(input, pooling, out, indices, threads);
+  } else if (RowPooler<Code>::suits(pooling)) {
     pool_bands<RowPooler<Code>>(input, pooling, out, indices, threads);
   } else {
     pool_bands<PixelPooler<Code>>(input, pooling, out, indices, threads);
