@@ -16,11 +16,14 @@
     def check_float(tensor, name):
         assert tensor.dtype == torch.float32, f"{name} must be torch.float32, but is {tensor.dtype}"
 
+    def check_any_float(tensor, name):
+        assert tensor.dtype in (torch.float32, torch.float16, torch.bfloat16), f"{name} must be torch.float32, torch.float16 or torch.bfloat16, but is {tensor.dtype}"
+
     def check_code_dtype(dtype, name):
         assert dtype in QUANTIZED + PLAIN, f"{name} must be one of {QUANTIZED + PLAIN}, but is {dtype}"
 
     def empty_codes(self, dtype):
-        check_float(self, "self")
+        check_any_float(self, "self")
         check_code_dtype(dtype, "dtype")
         return torch.empty_like(self, dtype=dtype)
 
@@ -51,7 +54,7 @@
 
 - func: quantize_per_tensor(Tensor self, float scale, int zero_point, ScalarType dtype) -> Tensor
   doc: |
-    Quantizes a float32 tensor with one scale and zero point.
+    Quantizes a float32, float16 or bfloat16 tensor with one scale and zero point.
 
     `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
     int32 for the same codes in a plain one. Ties round to even, values out of range
@@ -132,13 +135,13 @@
 
 - func: choose_qparams(Tensor self, bool reduce_range=False, *, ScalarType? dtype=None, bool symmetric=False, int? axis=None) -> (Tensor scale, Tensor zero_point)
   doc: |
-    The float64 scale and int64 zero point that spread the range of a float32 tensor,
+    The float64 scale and int64 zero point that spread the range of a tensor of floats,
     widened to include zero, over the codes of `dtype`, by default uint8.
 
     `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the middle of
     the codes. The results have no dimensions, or with `axis` a value for each channel.
   meta: |
-    check_float(self, "self")
+    check_any_float(self, "self")
     if dtype is not None:
         check_code_dtype(dtype, "dtype")
     shape = []
@@ -801,15 +804,20 @@
         return (width if bits == 8 else (width + 1) // 2) + scaling_bytes(bits)
 
     def empty_table(weight, bits):
-        assert weight.dtype in (torch.float32, torch.float16, torch.bfloat16), f"weight must be torch.float32, torch.float16 or torch.bfloat16, but is {weight.dtype}"
+        check_any_float(weight, "weight")
         assert weight.dim() >= 2, f"weight must have at least 2 dimensions, but has the shape {weight.shape}"
-        return weight.new_empty(weight.shape[:-1] + (row_bytes(weight.size(-1), bits),), dtype=torch.uint8)
+        # The bytes cannot say that their last half is unused, so the dtype does.
+        dtype = torch.int8 if bits == 4 and weight.size(-1) % 2 == 1 else torch.uint8
+        return weight.new_empty(weight.shape[:-1] + (row_bytes(weight.size(-1), bits),), dtype=dtype)
 
     def table_width(weight, bits, embedding_dim):
         assert bits == 8 or bits == 4, f"bits must be 8 or 4, but is {bits}"
-        assert weight.dtype == torch.uint8 and weight.dim() >= 2 and weight.size(-1) >= scaling_bytes(bits), f"weight is not a packed {bits}-bit table: it is {weight.dtype} of shape {weight.shape}"
+        unused = 1 if weight.dtype == torch.int8 else 0
+        assert bits == 4 or unused == 0, "weight is torch.int8, and so a 4-bit table of odd width; pass bits=4"
+        assert weight.dtype in (torch.uint8, torch.int8) and weight.dim() >= 2 and weight.size(-1) >= scaling_bytes(bits) + unused, f"weight is not a packed {bits}-bit table: it is {weight.dtype} of shape {weight.shape}"
         if embedding_dim is None:
-            return (weight.size(-1) - scaling_bytes(bits)) * (8 // bits)
+            return (weight.size(-1) - scaling_bytes(bits)) * (8 // bits) - unused
+        assert unused == 0 or embedding_dim % 2 == 1, f"embedding_dim is {embedding_dim}, but weight is torch.int8, and so has an odd width"
         assert embedding_dim >= 0, f"embedding_dim must not be negative, but is {embedding_dim}"
         assert weight.size(-1) == row_bytes(embedding_dim, bits), f"embedding_dim is {embedding_dim}, so a row of {bits}-bit codes has {row_bytes(embedding_dim, bits)} bytes, but those of weight have {weight.size(-1)}"
         return embedding_dim
@@ -852,16 +860,19 @@
   doc: |
     Quantizes each row of an embedding table to 4 bits.
 
-    The result is uint8, with `(embedding_dim + 1) // 2 + 4` columns, and byte for byte
-    torch's.
+    The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8 and byte for byte
+    torch's, or int8 if `embedding_dim` is odd.
   meta: return empty_table(weight, 4)
   dispatch:
     CPU: embedding_bag_4bit_prepack_cpu
     CUDA: embedding_bag_4bit_prepack_cuda
 
-- func: embedding_bag_byte_unpack(Tensor weight) -> Tensor
-  doc: The float32 values of a table from `embedding_bag_byte_prepack`.
-  meta: return empty_unpacked(weight, 8, None)
+- func: embedding_bag_byte_unpack(Tensor weight, SymInt? embedding_dim=None) -> Tensor
+  doc: |
+    The float32 values of a table from `embedding_bag_byte_prepack`.
+
+    `embedding_dim` is as in `embedding`.
+  meta: return empty_unpacked(weight, 8, embedding_dim)
   dispatch:
     CPU: embedding_bag_byte_unpack_cpu
     CUDA: embedding_bag_byte_unpack_cuda
@@ -870,7 +881,7 @@
   doc: |
     The float32 values of a table from `embedding_bag_4bit_prepack`.
 
-    A table of odd width needs `embedding_dim`, since its bytes do not record it.
+    `embedding_dim` is as in `embedding`.
   meta: return empty_unpacked(weight, 4, embedding_dim)
   dispatch:
     CPU: embedding_bag_4bit_unpack_cpu
@@ -880,8 +891,8 @@
   doc: |
     The float32 rows of a packed table at `indices`, which may have any shape.
 
-    `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against the
-    table; a 4-bit table of odd width needs it.
+    `bits` is 8 or 4, as the table was packed. It is checked against `embedding_dim`,
+    or without that against a sample of the rows.
   meta: |
     width = lookup_width(weight, indices, bits, embedding_dim)
     return weight.new_empty(indices.shape + (width,), dtype=torch.float32)

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include "kernels/element.h"
 
@@ -26,6 +27,21 @@ struct ExactAffine {
   }
 };
 
+// What is precise enough to make a code: float32 holds only 24 bits of an int32.
+template <class Code>
+using AffineFor = std::conditional_t<sizeof(Code) == 1, Affine, ExactAffine>;
+template <class Code>
+using RealFor = decltype(AffineFor<Code>::scale);
+
+template <class Code>
+OPSMITH_ELEMENT AffineFor<Code> affine_for(ExactAffine exact) {
+  if constexpr (sizeof(Code) == 1) {
+    return exact.narrowed();
+  } else {
+    return exact;
+  }
+}
+
 template <class Code>
 constexpr int32_t kLowestCode = std::numeric_limits<Code>::min();
 template <class Code>
@@ -33,10 +49,11 @@ constexpr int32_t kHighestCode = std::numeric_limits<Code>::max();
 
 template <class Code>
 OPSMITH_ELEMENT float dequantize_one(Code code, Affine from) {
-  return static_cast<float>(int64_t{code} - from.zero_point) * from.scale;
+  const auto centred = static_cast<RealFor<Code>>(int64_t{code} - from.zero_point);
+  return static_cast<float>(centred * from.scale);
 }
 
-// Per channel, the product is taken in float64, as torch takes it.
+// Per channel, the scale is not narrowed first, as in torch.
 template <class Code>
 OPSMITH_ELEMENT float dequantize_one(Code code, ExactAffine from) {
   return static_cast<float>(static_cast<double>(code - from.zero_point) * from.scale);

@@ -24,7 +24,10 @@ OPSMITH_ELEMENT inline ExactAffine choose_parameters(Range range, CodeRange code
   const double exact = is_symmetric
                            ? std::fmax(-lowest, highest) / (codes.highest - middle)
                            : (highest - lowest) / (codes.highest - codes.lowest);
-  const double scale = exact == 0 ? 1 : static_cast<float>(std::fmax(exact, 0x1p-126));
+  const float nearest = exact == 0 ? 1 : static_cast<float>(std::fmax(exact, 0x1p-126));
+  // A scale that was rounded down would clip up to 256 of an int32's codes.
+  const bool clips = nearest < exact && codes.highest - codes.lowest > 255;
+  const double scale = clips ? nextafterf(nearest, INFINITY) : nearest;
   if (is_symmetric) {
     return {scale, middle};
   }

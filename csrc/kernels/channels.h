@@ -72,23 +72,23 @@ class ChannelQuantizer {
   ChannelQuantizer(std::span<const ExactAffine> channels, ChannelLayout layout,
                    int64_t longest)
       : parameters_(channels, layout, longest,
-                    [](ExactAffine to) { return 1.0f / to.narrowed().scale; }) {}
+                    [](ExactAffine to) { return 1 / affine_for<Code>(to).scale; }) {}
 
   // `values` and `out` point at the element numbered `first`.
   void operator()(int64_t first, const float* values, Code* out, int64_t count) const {
     parameters_.for_each(
         first, count,
-        [&](const float* inverses, const int32_t* zero_points) {
+        [&](const RealFor<Code>* inverses, const int32_t* zero_points) {
           kernels_.quantize_each(values, inverses, zero_points, out, count);
         },
         [&](int64_t done, int64_t length, ExactAffine to) {
-          kernels_.quantize(values + done, to.narrowed(), out + done, length);
+          kernels_.quantize(values + done, affine_for<Code>(to), out + done, length);
         });
   }
 
  private:
   const ElementwiseKernels<Code>& kernels_ = elementwise<Code>();
-  ChannelParameters<float> parameters_;
+  ChannelParameters<RealFor<Code>> parameters_;
 };
 
 template <class Code>

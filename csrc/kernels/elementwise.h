@@ -12,7 +12,7 @@ const ElementwiseKernels<Code>& elementwise() {
   return std::get<ElementwiseKernels<Code>>(elementwise_table());
 }
 
-// Uses the float32 kernel wherever it is accurate enough.
+// The table's kernel for 8-bit codes is in float32, and not always accurate enough.
 template <class Code>
 class Adder {
  public:
@@ -24,7 +24,7 @@ class Adder {
 
   void operator()(const Code* a, const Code* b, Code* out, int64_t count) const {
     if (kernel_) {
-      return kernel_(a, b, sum_.narrow, out, count);
+      return kernel_(a, b, sum_, out, count);
     }
     for (int64_t i = 0; i < count; ++i) {
       out[i] = sum_.in_float64(a[i], b[i]);

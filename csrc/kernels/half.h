@@ -1,4 +1,4 @@
-// float16, held in a uint16_t, to and from float.
+// float16 and bfloat16, held in a uint16_t, to and from float.
 #pragma once
 
 #include <cmath>
@@ -28,6 +28,10 @@ OPSMITH_ELEMENT inline float widen_half(uint16_t half) {
       same_bits<uint32_t>(static_cast<int32_t>(magnitude) * 0x1p-24f);
   const uint32_t is_subnormal = -uint32_t{magnitude < 0x400};
   return same_bits<float>(sign | (subnormal & is_subnormal) | (normal & ~is_subnormal));
+}
+
+OPSMITH_ELEMENT inline float widen_bfloat(uint16_t bfloat) {
+  return same_bits<float>(uint32_t{bfloat} << 16);
 }
 
 // Rounds ties to even. What is too great, or NaN, becomes an infinity.

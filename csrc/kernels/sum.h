@@ -27,6 +27,7 @@ struct Sum {
     bytes_need_float64 = !is_precise || !is_in_range;
   }
 
+  // As 32-bit codes always are.
   template <class Code>
   OPSMITH_ELEMENT Code in_float64(Code a, Code b) const {
     const double sum = (int64_t{a} - narrow.a.zero_point) * a_ratio +

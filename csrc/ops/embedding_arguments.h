@@ -18,9 +18,9 @@ struct Table : kernels::PackedRows {
       : memory(weight.dim() == 2 && weight.stride(1) == 1
                    ? weight
                    : weight.contiguous().flatten(0, -2)) {
-    static_cast<PackedRows&>(*this) = {memory.const_data_ptr<uint8_t>(), memory.size(0),
-                                       memory.stride(0), out.size(-1),
-                                       static_cast<int>(bits)};
+    static_cast<PackedRows&>(*this) = {
+        static_cast<const uint8_t*>(memory.const_data_ptr()), memory.size(0),
+        memory.stride(0), out.size(-1), static_cast<int>(bits)};
   }
 
   at::Tensor memory;

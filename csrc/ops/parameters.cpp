@@ -75,6 +75,18 @@ kernels::ChannelLayout channel_layout(const at::Tensor& dense,
   return {dense.numel() / channels / run, channels, run};
 }
 
+std::pair<at::Tensor, at::Tensor> extremes_of(const at::Tensor& self,
+                                              std::optional<int64_t> axis) {
+  const int64_t channels = axis ? self.size(*axis) : 1;
+  if (self.numel() == 0) {
+    const at::Tensor zeros = self.new_zeros({channels}, at::kFloat);
+    return {zeros, zeros};
+  }
+  const auto [lowest, highest] =
+      axis ? self.movedim(*axis, 0).reshape({channels, -1}).aminmax(1) : self.aminmax();
+  return {lowest.to(at::kFloat).view(-1), highest.to(at::kFloat).view(-1)};
+}
+
 kernels::CodeRange code_range(std::optional<at::ScalarType> dtype, bool reduce_range) {
   const at::ScalarType plain = c10::toUnderlying(dtype.value_or(at::kByte));
   const int64_t count = int64_t{1} << (8 * c10::elementSize(plain) - reduce_range);

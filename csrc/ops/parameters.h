@@ -40,6 +40,10 @@ Parameters parameters_of(const char* op, const at::Tensor& self);
 kernels::ChannelLayout channel_layout(const at::Tensor& dense,
                                       std::optional<int64_t> axis);
 
+// The least and the greatest value of each channel, as float32 vectors.
+std::pair<at::Tensor, at::Tensor> extremes_of(const at::Tensor& self,
+                                              std::optional<int64_t> axis);
+
 // The codes that `choose_qparams` spreads a range over.
 kernels::CodeRange code_range(std::optional<at::ScalarType> dtype, bool reduce_range);
 

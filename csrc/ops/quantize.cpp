@@ -1,4 +1,9 @@
+#include <ATen/ops/stack.h>
+
+#include <algorithm>
+
 #include "kernels/channels.h"
+#include "kernels/half.h"
 #include "ops/parameters.h"
 #include "ops/threads.h"
 #include "opsmith/elementwise.h"
@@ -28,37 +33,77 @@ void dequantize_tensor(const at::Tensor& codes, ExactAffine exact,
   });
 }
 
-// Converter is ChannelQuantizer or ChannelDequantizer.
-template <class Converter, class Out, class In>
-void convert_channels(const at::Tensor& input, std::span<const ExactAffine> channels,
-                      int64_t axis, const at::Tensor& out) {
-  const Converter converter(channels, channel_layout(out, axis), opsmith::kRun);
-  const Out* const start = out.const_data_ptr<Out>();
-  const auto kernel = [&](const In* run, Out* results, int64_t count) {
-    converter(results - start, run, results, count);
+// Calls `kernel(values, codes, count)` with runs of `self` as float32, which holds
+// every float16 and bfloat16.
+template <class Code, class Kernel>
+void for_each_value(const Kernel& kernel, const at::Tensor& out,
+                    const at::Tensor& self) {
+  const auto widened = [&]<class Narrow>(const Narrow* run, Code* codes,
+                                         int64_t count) {
+    float values[opsmith::kRun];
+    const auto* bits = reinterpret_cast<const uint16_t*>(run);
+    if constexpr (std::is_same_v<Narrow, at::Half>) {
+      std::get<kernels::WidenHalves>(kernels::elementwise_table())(bits, values, count);
+    } else {
+      std::transform(bits, bits + count, values,
+                     [](uint16_t each) { return kernels::widen_bfloat(each); });
+    }
+    kernel(values, codes, count);
   };
-  opsmith::for_each_element<Out, In>(kernel, out, input);
+  switch (self.scalar_type()) {
+    case at::kHalf:
+      return opsmith::for_each_element<Code, at::Half>(widened, out, self);
+    case at::kBFloat16:
+      return opsmith::for_each_element<Code, at::BFloat16>(widened, out, self);
+    default:
+      return opsmith::for_each_element<Code, float>(kernel, out, self);
+  }
+}
+
+// Converter is ChannelQuantizer or ChannelDequantizer. Gives its kernel for runs of
+// `out`.
+template <class Converter, class Out, class In>
+auto channel_kernel(std::span<const ExactAffine> channels, int64_t axis,
+                    const at::Tensor& out) {
+  return
+      [converter = Converter(channels, channel_layout(out, axis), opsmith::kRun),
+       start = out.const_data_ptr<Out>()](const In* run, Out* results, int64_t count) {
+        converter(results - start, run, results, count);
+      };
 }
 
 void dequantize_channels(const at::Tensor& codes, std::span<const ExactAffine> channels,
                          int64_t axis, const at::Tensor& out) {
   opsmith::with_code_type(codes, [&]<class Code>() {
-    convert_channels<kernels::ChannelDequantizer<Code>, float, Code>(codes, channels,
-                                                                     axis, out);
+    using Converter = kernels::ChannelDequantizer<Code>;
+    opsmith::for_each_element<float, Code>(
+        channel_kernel<Converter, float, Code>(channels, axis, out), out, codes);
   });
+}
+
+std::vector<kernels::Range> ranges_of(const at::Tensor& self,
+                                      std::optional<int64_t> axis) {
+  if (self.scalar_type() != at::kFloat) {
+    const auto [lowest, highest] = extremes_of(self, axis);
+    return ranges_of(at::stack({lowest, highest}), 1);
+  }
+  const at::Tensor dense =
+      self.is_non_overlapping_and_dense() ? self : self.contiguous();
+  return kernels::find_ranges(dense.const_data_ptr<float>(),
+                              channel_layout(dense, axis), torch_threads());
 }
 
 }  // namespace
 
 void quantize_per_tensor_cpu(const at::Tensor& self, double scale, int64_t zero_point,
                              at::ScalarType /*dtype*/, const at::Tensor& out) {
-  const kernels::Affine to = ExactAffine{scale, zero_point}.narrowed();
   opsmith::with_code_type(out, [&]<class Code>() {
+    const auto to = kernels::affine_for<Code>({scale, zero_point});
     const auto quantize = kernels::elementwise<Code>().quantize;
     const auto kernel = [&](const float* values, Code* codes, int64_t count) {
       quantize(values, to, codes, count);
     };
-    opsmith::for_each_element<Code, float>(kernel, out, self);
+    for_each_value<Code>(kernel, out, self);
   });
 }
 
@@ -78,8 +123,9 @@ void quantize_per_channel_cpu(const at::Tensor& self, const at::Tensor& scales,
   const auto channels =
       read_parameters("qops::quantize_per_channel", "", scales, zero_points, dtype);
   opsmith::with_code_type(out, [&]<class Code>() {
-    convert_channels<kernels::ChannelQuantizer<Code>, Code, float>(self, channels, axis,
-                                                                   out);
+    using Converter = kernels::ChannelQuantizer<Code>;
+    for_each_value<Code>(channel_kernel<Converter, Code, float>(channels, axis, out),
+                         out, self);
   });
 }
 
@@ -117,14 +163,10 @@ void choose_qparams_cpu(const at::Tensor& self, bool reduce_range,
                         std::optional<at::ScalarType> dtype, bool symmetric,
                         std::optional<int64_t> axis, const at::Tensor& scale,
                         const at::Tensor& zero_point) {
-  const at::Tensor dense =
-      self.is_non_overlapping_and_dense() ? self : self.contiguous();
-  const std::vector<kernels::Range> ranges = kernels::find_ranges(
-      dense.const_data_ptr<float>(), channel_layout(dense, axis), torch_threads());
   const kernels::CodeRange codes = code_range(dtype, reduce_range);
   double* scales = scale.mutable_data_ptr<double>();
   int64_t* zero_points = zero_point.mutable_data_ptr<int64_t>();
-  for (const kernels::Range range : ranges) {
+  for (const kernels::Range range : ranges_of(self, axis)) {
     TORCH_CHECK(!std::isnan(range.lowest),
                 "qops::choose_qparams: self must be finite, but runs from ",
                 self.min().item<float>(), " to ", self.max().item<float>());

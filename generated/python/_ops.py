@@ -320,8 +320,8 @@ def choose_qparams(*args, **kwargs):
     """choose_qparams(self, reduce_range=False, *, dtype=None, symmetric=False,
         axis=None)
 
-    The float64 scale and int64 zero point that spread the range of a float32
-    tensor, widened to include zero, over the codes of `dtype`, by default uint8.
+    The float64 scale and int64 zero point that spread the range of a tensor of
+    floats, widened to include zero, over the codes of `dtype`, by default uint8.
 
     `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the
     middle of the codes. The results have no dimensions, or with `axis` a value
@@ -385,8 +385,8 @@ def embedding(*args, **kwargs):
 
     The float32 rows of a packed table at `indices`, which may have any shape.
 
-    `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against
-    the table; a 4-bit table of odd width needs it.
+    `bits` is 8 or 4, as the table was packed. It is checked against
+    `embedding_dim`, or without that against a sample of the rows.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding(args, kwargs)
@@ -429,8 +429,8 @@ def embedding_bag_4bit_prepack(*args, **kwargs):
 
     Quantizes each row of an embedding table to 4 bits.
 
-    The result is uint8, with `(embedding_dim + 1) // 2 + 4` columns, and byte for
-    byte torch's.
+    The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8 and byte
+    for byte torch's, or int8 if `embedding_dim` is odd.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding_bag_4bit_prepack(args, kwargs)
@@ -444,7 +444,7 @@ def embedding_bag_4bit_unpack(*args, **kwargs):
 
     The float32 values of a table from `embedding_bag_4bit_prepack`.
 
-    A table of odd width needs `embedding_dim`, since its bytes do not record it.
+    `embedding_dim` is as in `embedding`.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding_bag_4bit_unpack(args, kwargs)
@@ -468,9 +468,11 @@ def embedding_bag_byte_prepack(*args, **kwargs):
 
 
 def embedding_bag_byte_unpack(*args, **kwargs):
-    """embedding_bag_byte_unpack(weight)
+    """embedding_bag_byte_unpack(weight, embedding_dim=None)
 
     The float32 values of a table from `embedding_bag_byte_prepack`.
+
+    `embedding_dim` is as in `embedding`.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding_bag_byte_unpack(args, kwargs)
@@ -926,7 +928,7 @@ def quantize_per_tensor(*args, **kwargs):
     """quantize_per_tensor(self, scale, zero_point, dtype)
     quantize_per_tensor(self, scale, zero_point, dtype, *, out)
 
-    Quantizes a float32 tensor with one scale and zero point.
+    Quantizes a float32, float16 or bfloat16 tensor with one scale and zero point.
 
     `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
     int32 for the same codes in a plain one. Ties round to even, values out of

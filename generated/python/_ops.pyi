@@ -246,8 +246,8 @@ def choose_qparams(
     symmetric: bool = False,
     axis: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The float64 scale and int64 zero point that spread the range of a float32
-    tensor, widened to include zero, over the codes of `dtype`, by default uint8.
+    """The float64 scale and int64 zero point that spread the range of a tensor of
+    floats, widened to include zero, over the codes of `dtype`, by default uint8.
 
     `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the
     middle of the codes. The results have no dimensions, or with `axis` a value
@@ -350,8 +350,8 @@ def embedding(
 ) -> Tensor:
     """The float32 rows of a packed table at `indices`, which may have any shape.
 
-    `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against
-    the table; a 4-bit table of odd width needs it.
+    `bits` is 8 or 4, as the table was packed. It is checked against
+    `embedding_dim`, or without that against a sample of the rows.
     """
 
 @overload
@@ -365,8 +365,8 @@ def embedding(
 ) -> Tensor:
     """The float32 rows of a packed table at `indices`, which may have any shape.
 
-    `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against
-    the table; a 4-bit table of odd width needs it.
+    `bits` is 8 or 4, as the table was packed. It is checked against
+    `embedding_dim`, or without that against a sample of the rows.
     """
 
 @overload
@@ -442,8 +442,8 @@ def embedding_bag(
 def embedding_bag_4bit_prepack(weight: Tensor) -> Tensor:
     """Quantizes each row of an embedding table to 4 bits.
 
-    The result is uint8, with `(embedding_dim + 1) // 2 + 4` columns, and byte for
-    byte torch's.
+    The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8 and byte
+    for byte torch's, or int8 if `embedding_dim` is odd.
     """
 
 def embedding_bag_4bit_unpack(
@@ -452,7 +452,7 @@ def embedding_bag_4bit_unpack(
 ) -> Tensor:
     """The float32 values of a table from `embedding_bag_4bit_prepack`.
 
-    A table of odd width needs `embedding_dim`, since its bytes do not record it.
+    `embedding_dim` is as in `embedding`.
     """
 
 def embedding_bag_byte_prepack(weight: Tensor) -> Tensor:
@@ -461,8 +461,14 @@ def embedding_bag_byte_prepack(weight: Tensor) -> Tensor:
     The result is uint8, with 8 more columns, and byte for byte torch's.
     """
 
-def embedding_bag_byte_unpack(weight: Tensor) -> Tensor:
-    """The float32 values of a table from `embedding_bag_byte_prepack`."""
+def embedding_bag_byte_unpack(
+    weight: Tensor,
+    embedding_dim: int | torch.SymInt | None = None,
+) -> Tensor:
+    """The float32 values of a table from `embedding_bag_byte_prepack`.
+
+    `embedding_dim` is as in `embedding`.
+    """
 
 def empty_per_channel_quantized(
     size: Sequence[int | torch.SymInt],
@@ -1131,7 +1137,7 @@ def quantize_per_tensor(
     *,
     out: None = None,
 ) -> Tensor:
-    """Quantizes a float32 tensor with one scale and zero point.
+    """Quantizes a float32, float16 or bfloat16 tensor with one scale and zero point.
 
     `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
     int32 for the same codes in a plain one. Ties round to even, values out of
@@ -1147,7 +1153,7 @@ def quantize_per_tensor(
     *,
     out: Tensor,
 ) -> Tensor:
-    """Quantizes a float32 tensor with one scale and zero point.
+    """Quantizes a float32, float16 or bfloat16 tensor with one scale and zero point.
 
     `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
     int32 for the same codes in a plain one. Ties round to even, values out of

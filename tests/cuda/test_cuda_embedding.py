@@ -87,3 +87,17 @@ def test_bad_offsets_are_asserted_before_they_are_used(offsets):
     table, indices = PREPACK[8](torch.randn(3, 4)), torch.zeros(4, dtype=torch.int64)
     with pytest.raises(RuntimeError, match="offsets must start at 0"):
         on_cuda(qops.embedding_bag, table, indices, torch.tensor(offsets))
+
+
+@both_formats
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_table_needs_no_embedding_dim(bits, width):
+    table = PREPACK[bits](torch.randn(50, width))
+    assert agree(qops.embedding, table, torch.arange(9), bits=bits).size(1) == width
+
+
+@host_only
+@pytest.mark.parametrize("operator", [qops.embedding, qops.embedding_bag])
+def test_a_table_with_other_bits_is_asserted(operator):
+    with pytest.raises(RuntimeError, match="packed with another number of bits"):
+        on_cuda(operator, PREPACK[4](torch.randn(50, 16)), torch.tensor([[0]]))

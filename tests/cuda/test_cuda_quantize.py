@@ -36,6 +36,26 @@ def test_odd_lengths_and_misaligned_slices(dtype):
 
 
 @every_code_dtype
+@pytest.mark.parametrize("narrow", [torch.float16, torch.bfloat16], ids=str)
+def test_every_16_bit_float(dtype, narrow):
+    values = torch.arange(2**16).to(torch.int16).view(narrow).view(256, 256)
+    channels = torch.rand(256).double() + 0.01, torch.arange(256) // 2
+    for given in values, values.T, values[:, 1:]:
+        assert is_varied(agree(qops.quantize_per_tensor, given, 0.07, 5, dtype))
+        assert is_varied(agree(qops.quantize_per_channel, given, *channels, 0, dtype))
+    for axis in None, 1:
+        agree(qops.choose_qparams, torch.randn(9, 7).to(narrow), dtype=dtype, axis=axis)
+
+
+def test_32_bit_codes_keep_every_bit():
+    values = torch.randn(3, 500) * 4e7
+    channels = torch.rand(3).double() + 0.1, torch.arange(3), 0
+    codes = agree(qops.quantize_per_tensor, values, 0.1, 1, torch.int32)
+    assert is_varied(agree(qops.quantize_per_channel, values, *channels, torch.int32))
+    assert is_varied(agree(qops.dequantize, codes, 0.1, 1))
+
+
+@every_code_dtype
 def test_parameters_in_tensors(dtype):
     values = torch.randn(7, 51)
     for scale, zero_point in [

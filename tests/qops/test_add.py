@@ -16,6 +16,26 @@ def in_float32(name, a, b, scale, zero_point):
     return codes.quantize(total, scale, zero_point, a[0].dtype)
 
 
+def in_float64(name, a, b, scale, zero_point):
+    total = sum((each.double() - zero) * (own / scale) for each, own, zero in (a, b))
+    total = total.relu() if name == "add_relu" else total
+    return (total.round() + zero_point).clamp(-(2**31), 2**31 - 1).int()
+
+
+@both_operators
+@pytest.mark.parametrize("length", [1, 31, 32, 1000])
+def test_int32_codes_keep_every_bit(name, length):
+    a, b = random_codes((2, length), torch.int32) // 2
+    a[0], b[0] = 100_000_001, 0
+    exact = a + b if name == "add" else (a + b).relu()
+    assert getattr(qops, name)(a, 1, 0, b, 1, 0, 1, 0).equal(exact)
+    found = getattr(qops, name)(wrap(a, 0.1, 0), wrap(b, 0.1, 0), 0.1, 0)
+    assert found.int_repr().equal(exact)
+    arguments = (a, 0.3, -(2**31)), (b, 0.7, 2**31 - 1), 0.11, 2**30
+    found = getattr(qops, name)(*arguments[0], *arguments[1], *arguments[2:])
+    assert found.equal(in_float64(name, *arguments))
+
+
 @both_operators
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.int8], ids=str)
 @pytest.mark.parametrize(
@@ -74,7 +94,8 @@ def test_broadcasting_and_any_strides(name, dtype):
             )
             for _ in range(2)
         )
-        expected = in_float32(name, (a, 0.3, 4), (b, 0.2, 9), 0.45, 11)
+        define = in_float64 if dtype == torch.int32 else in_float32
+        expected = define(name, (a, 0.3, 4), (b, 0.2, 9), 0.45, 11)
         a, b = codes.scattered(a, generator), codes.scattered(b, generator)
         assert getattr(qops, name)(a, 0.3, 4, b, 0.2, 9, 0.45, 11).equal(expected)
         out = wrap(codes.scattered(torch.zeros_like(expected), generator), 1.0, 0)

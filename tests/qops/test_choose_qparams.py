@@ -54,6 +54,23 @@ def test_quantizing_with_the_choice_loses_half_a_step(dtype, symmetric, size):
     assert error.abs().max() <= 0.501 * scale + 1e-6 * size
 
 
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_no_int32_code_is_clipped(symmetric):
+    values = torch.randn(200, 4)
+    given = qops.choose_qparams(values, dtype=torch.int32, symmetric=symmetric, axis=0)
+    codes = qops.quantize_per_channel(values, *given, 0, torch.int32)
+    scales, zero_points = (each[:, None] for each in given)
+    assert (codes - zero_points - values / scales).abs().max() <= 1
+
+
+@pytest.mark.parametrize("narrow", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("axis", [None, 0, -1])
+def test_16_bit_floats_get_the_choice_of_their_float32(narrow, axis):
+    values = torch.randn(4, 5, 6).to(narrow)
+    for given in values, values.abs().mT + 1, values[0, 0], values[:0]:
+        assert chosen(given, axis=axis) == chosen(given.float(), axis=axis)
+
+
 def test_each_channel_gets_what_it_would_alone():
     generator = random.Random(0)
     shapes = [
@@ -70,8 +87,9 @@ def test_each_channel_gets_what_it_would_alone():
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf])
 @pytest.mark.parametrize("axis", [None, 0, 1])
-def test_a_value_that_is_not_finite_is_named(value, axis):
-    values = torch.ones(40, 40)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_a_value_that_is_not_finite_is_named(value, axis, dtype):
+    values = torch.ones(40, 40, dtype=dtype)
     values[7, 7] = value
     with pytest.raises(RuntimeError, match=f"self must be finite, .*{value}"):
         qops.choose_qparams(values, axis=axis)
@@ -79,7 +97,7 @@ def test_a_value_that_is_not_finite_is_named(value, axis):
 
 def test_choose_qparams_refuses():
     with pytest.raises(RuntimeError, match=r"self must be torch\.float32"):
-        qops.choose_qparams(torch.ones(2).half())
+        qops.choose_qparams(torch.ones(2).double())
     with pytest.raises(RuntimeError, match=r"dtype must be .* but is torch\.int64"):
         qops.choose_qparams(torch.ones(2), dtype=torch.int64)
     with pytest.raises(IndexError, match="axis 1 is out of range"):

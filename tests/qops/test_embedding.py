@@ -7,7 +7,7 @@ import torch.nn.functional as F
 
 import qops
 from support.codes import scattered
-from support.embeddings import PREPACK, both_formats, packed
+from support.embeddings import PREPACK, both_formats, decode, packed
 from support.gemm import threads
 
 WIDTHS = [
@@ -307,3 +307,77 @@ def test_prepack_refuses(bits):
         PREPACK[bits](W.long())
     with pytest.raises(RuntimeError, match=r"at least 2 dimensions, .* \(2,\)"):
         PREPACK[bits](W[0])
+
+
+UNPACK = {8: qops.embedding_bag_byte_unpack, 4: qops.embedding_bag_4bit_unpack}
+
+
+def weights_of_every_kind(rows, width):
+    values = torch.randn(rows, width)
+    yield from (values, values * 1e-3, values + 50, values.abs(), values.half())
+    yield from (values.bfloat16(), values.sign(), values.relu())
+    yield from (torch.full_like(values, each) for each in (0, 1, 0.1, -0.3))
+    yield values * (torch.arange(rows) == rows - 1)[:, None]
+    yield awkward_rows(width)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 1000])
+@pytest.mark.parametrize("width", [8, 10, 16, 128])
+def test_a_4_bit_table_is_never_read_as_8_bits(rows, width):
+    indices = torch.zeros(1, 1, dtype=torch.int64)
+    for weight in weights_of_every_kind(rows, width):
+        theirs = torch.ops.quantized.embedding_bag_4bit_prepack(weight.float())
+        for table in PREPACK[4](weight), theirs:
+            for operator, arguments in [
+                (qops.embedding, (table, indices)),
+                (qops.embedding_bag, (table, indices)),
+                (qops.embedding_bag, (qops.EmbeddingPackedParams(table), indices)),
+                (qops.embedding_bag_byte_unpack, (table,)),
+            ]:
+                with pytest.raises(RuntimeError, match=r"packed with 4\. .* bits=4"):
+                    operator(*arguments)
+
+
+def test_an_8_bit_table_is_not_read_as_4_bits():
+    table = PREPACK[8](torch.randn(100, 128))
+    with pytest.raises(RuntimeError, match=r"packed with 8\. .* bits=8"):
+        qops.embedding(table, torch.tensor([0]), bits=4)
+
+
+@both_formats
+@pytest.mark.parametrize("rows", [1, 2, 1000])
+def test_no_table_is_taken_for_the_other_kind(bits, rows):
+    for width in [0, 1, 2, 3, 8, 9, 33] * (20 if rows == 1 else 1):
+        for weight in weights_of_every_kind(rows, width):
+            table, values = packed(weight, bits)
+            assert UNPACK[bits](table).equal(values)
+
+
+def test_a_table_made_with_zero_points_is_read():
+    for scale in torch.rand(100):
+        scaling = torch.stack([scale, -128 * scale]).view(torch.uint8).expand(5, 8)
+        codes = torch.randint(50, 200, (5, 16), dtype=torch.uint8)
+        table = torch.cat([codes, scaling], 1)
+        assert UNPACK[8](table).equal(decode(table, 8))
+
+
+def test_embedding_dim_settles_which_kind_a_table_is():
+    table = PREPACK[4](torch.rand(5, 16))
+    assert UNPACK[8](table, embedding_dim=4).shape == (5, 4)
+
+
+@pytest.mark.parametrize("width", [1, 5, 33])
+def test_a_4_bit_table_keeps_an_odd_width(width):
+    table, values = packed(torch.randn(9, width), 4)
+    indices, params = torch.arange(9)[:, None], qops.EmbeddingPackedParams(table, 4)
+    assert values.shape == (9, width)
+    assert UNPACK[4](table).equal(values)
+    assert qops.embedding(table, indices[:, 0], bits=4).equal(values)
+    assert qops.embedding_bag(table, indices, mode="max", bits=4).equal(values)
+    assert qops.embedding_bag(params, indices, mode="max").equal(values)
+    # The same bytes as uint8, as a file may hold them.
+    assert UNPACK[4](table.view(torch.uint8), width).equal(values)
+    with pytest.raises(RuntimeError, match="4-bit table of odd width; pass bits=4"):
+        qops.embedding(table, indices)
+    with pytest.raises(RuntimeError, match=f"{width + 1}, but weight .* odd width"):
+        UNPACK[4](table, width + 1)

@@ -57,6 +57,42 @@ def test_int32_codes_do_not_wrap():
     )
 
 
+def test_int32_codes_keep_every_bit():
+    values = torch.randn(3, 500) * 4e7
+    scales, zero_points = (
+        torch.full((3,), 0.1, dtype=torch.float64),
+        torch.ones(3).int(),
+    )
+    for found in (
+        qops.quantize_per_tensor(values, 0.1, 1, torch.int32),
+        qops.quantize_per_channel(values, scales, zero_points, 0, torch.int32),
+        qops.quantize_per_channel(
+            values.T.contiguous(), scales, zero_points, 1, torch.int32
+        ).T,
+    ):
+        assert (found - 1 - values.double() / 0.1).abs().max() <= 0.500001
+    odd = torch.tensor([2**24 + 1], dtype=torch.int32)
+    assert qops.dequantize(odd, 3.0, 0).item() == 3 * 2**24 + 4
+
+
+@every_code_dtype
+@pytest.mark.parametrize("narrow", [torch.float16, torch.bfloat16], ids=str)
+def test_every_16_bit_float_gives_the_codes_of_its_float32(dtype, narrow):
+    values = torch.arange(2**16).to(torch.int16).view(narrow).view(256, 256)
+    channels = torch.rand(256) + 0.01, torch.arange(256) // 2
+    for given in values, codes.scattered(values, random.Random(0)):
+        for operator, arguments in [
+            (qops.quantize_per_tensor, (0.07, 5)),
+            (qops.quantize_per_tensor, (torch.tensor(0.07), torch.tensor(5))),
+            (qops.quantize_per_channel, (*channels, 0)),
+            (qops.quantize_per_channel, (*channels, 1)),
+        ]:
+            expected = operator(given.float(), *arguments, dtype)
+            assert operator(given, *arguments, dtype).equal(expected)
+            tensor = operator(given, *arguments, QUANTIZED_OF[dtype])
+            assert tensor.int_repr().equal(expected)
+
+
 @every_code_dtype
 def test_any_strides(dtype):
     generator = random.Random(0)
@@ -100,7 +136,7 @@ def test_a_result_survives_saving():
     [
         (
             (torch.ones(1).double(), 1, 0, torch.int8),
-            "self must be torch.float32, but is torch.float64",
+            "self must be torch.float32, torch.float16 or torch.bfloat16, but is torch.float64",
         ),
         (
             (torch.ones(1), 1, 0, torch.int64),

@@ -26,13 +26,16 @@ def wrap(codes, scale, zero_point):
 
 def quantize(values, scale, zero_point, dtype):
     limits = torch.iinfo(dtype)
-    scaled = values * (np.float32(1) / np.float32(scale)).item()
+    if dtype == torch.int32:
+        scaled = values.double() * (1 / scale)
+    else:
+        scaled = values * (np.float32(1) / np.float32(scale)).item()
     rounded = scaled.round().double().nan_to_num(0, 1e30, -1e30)
     return (rounded + zero_point).clamp(limits.min, limits.max).to(dtype)
 
 
 def dequantize(codes, scale, zero_point):
-    return (codes.long() - zero_point).float() * np.float32(scale).item()
+    return ((codes.double() - zero_point) * np.float32(scale).item()).float()
 
 
 def scattered(tensor, generator):

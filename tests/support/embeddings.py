@@ -10,10 +10,11 @@ both_formats = pytest.mark.parametrize("bits", PREPACK)
 
 
 def decode(table, bits):
-    """Without the kernels. A 4-bit table of odd width gives one more column."""
-    codes, scaling = table.tensor_split([-bits], dim=1)
+    """Without the kernels. Only an int8 table is known to have an odd width."""
+    codes, scaling = table.view(torch.uint8).tensor_split([-bits], dim=1)
     if bits == 4:
         codes = torch.stack([codes & 15, codes >> 4], 2).flatten(1)
+        codes = codes[:, :-1] if table.dtype == torch.int8 else codes
     scaling = scaling.clone(memory_format=torch.contiguous_format)
     scaling = scaling.view(torch.float32 if bits == 8 else torch.float16)
     scale, bias = scaling.float().split(1, dim=1)

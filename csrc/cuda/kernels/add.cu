@@ -29,11 +29,16 @@ struct Add {
 
 template <class Code>
 struct AddInFloat64 {
-  using Result = Pack<Code, 1>;
+  // Bytes seldom come here, and sixteen at a time would only make the code long.
+  using Result = Pack<Code, sizeof(Code) == 1 ? 1 : kLanes<Code>>;
 
   OPSMITH_ELEMENT Result operator()(Share share) const {
-    return {sum.in_float64(read<Code, 1>(a, share).items[0],
-                           read<Code, 1>(b, share).items[0])};
+    Result left = read<Code, Result::kSize>(a, share);
+    const Result right = read<Code, Result::kSize>(b, share);
+    for (int i = 0; i < Result::kSize; ++i) {
+      left.items[i] = sum.in_float64(left.items[i], right.items[i]);
+    }
+    return left;
   }
 
   Input a;
@@ -47,11 +52,11 @@ void add(CodeType type, const Input& a, const Input& b, const kernels::Sum& sum,
          const Output& out) {
   with_code_type(type, [&]<class Code>(Code) {
     if constexpr (sizeof(Code) == 1) {
-      if (sum.bytes_need_float64) {
-        return fill(out, AddInFloat64<Code>{a, b, sum});
+      if (!sum.bytes_need_float64) {
+        return fill(out, Add<Code>{a, b, sum.narrow, 1.0f / sum.narrow.out.scale});
       }
     }
-    fill(out, Add<Code>{a, b, sum.narrow, 1.0f / sum.narrow.out.scale});
+    fill(out, AddInFloat64<Code>{a, b, sum});
   });
 }
 

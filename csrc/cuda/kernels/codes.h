@@ -19,7 +19,7 @@ OPSMITH_ELEMENT float value_of(Code code, kernels::Affine from) {
 }
 
 template <class Code>
-OPSMITH_ELEMENT Code code_of(float scaled, int32_t zero_point) {
+OPSMITH_ELEMENT Code code_of(kernels::RealFor<Code> scaled, int32_t zero_point) {
   if constexpr (sizeof(Code) == 1) {
     return opsmith::cuda::nearest_byte<Code>(scaled, zero_point);
   } else {

@@ -11,7 +11,14 @@ using opsmith::cuda::CodeType, opsmith::cuda::Input, opsmith::cuda::Output;
 void add(CodeType type, const Input& a, const Input& b, const kernels::Sum& sum,
          const Output& out);
 
-void quantize(CodeType type, const Input& values, kernels::Affine to,
+enum class FloatType { kFloat32, kFloat16, kBFloat16 };
+
+struct FloatInput {
+  FloatType type;
+  Input items;
+};
+
+void quantize(CodeType type, const FloatInput& values, kernels::ExactAffine to,
               const Output& out);
 void dequantize(CodeType type, const Input& codes, kernels::Affine from,
                 const Output& out);
@@ -23,13 +30,13 @@ struct ParameterInputs {
   Input zero_points;
 };
 
-void quantize(CodeType type, const Input& values, const ParameterInputs& to,
+void quantize(CodeType type, const FloatInput& values, const ParameterInputs& to,
               const Output& out);
 
-// Per tensor the scale is narrowed first, and per channel the product is.
-enum class Product { kFloat32, kFloat64 };
+// Per tensor the scale is narrowed before the product, and per channel it is not.
+enum class Scale { kFloat32, kFloat64 };
 
 void dequantize(CodeType type, const Input& codes, const ParameterInputs& from,
-                Product product, const Output& out);
+                Scale scale, const Output& out);
 
 }  // namespace qops::cuda

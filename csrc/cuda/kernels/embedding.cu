@@ -1,5 +1,6 @@
 #include "cuda/kernels/codes.h"
 #include "cuda/kernels/embedding.h"
+#include "kernels/embedding/formats.h"
 #include "kernels/embedding/row.h"
 
 namespace qops::cuda {
@@ -116,7 +117,7 @@ struct PoolBags {
 template <int kBits>
 struct PackRows {
   OPSMITH_ELEMENT void operator()(int64_t row) const {
-    const int64_t stride = Row<kBits>::code_bytes(width) + Row<kBits>::kScalingBytes;
+    const int64_t stride = Row<kBits>::bytes(width);
     failed[row] = !Row<kBits>::pack(values + row * width, width, packed + row * stride);
   }
 
@@ -124,6 +125,16 @@ struct PackRows {
   int64_t width;
   uint8_t* packed;
   bool* failed;
+};
+
+struct CheckBits {
+  OPSMITH_ELEMENT void operator()(int64_t /*thread*/) const {
+    require(!kernels::has_other_bits(rows), "qops",
+            "the table's rows were packed with another number of bits; pass the right "
+            "bits, or else embedding_dim");
+  }
+
+  PackedRows rows;
 };
 
 // Launches `Kernel` on `count` rows of output.
@@ -142,6 +153,10 @@ void pack_rows(Queue queue, const float* values, int64_t count, int64_t width, i
                uint8_t* packed, bool* failed) {
   bits == 8 ? launch(queue, count, PackRows<8>{values, width, packed, failed})
             : launch(queue, count, PackRows<4>{values, width, packed, failed});
+}
+
+void check_bits(Queue queue, const PackedRows& rows) {
+  launch(queue, 1, CheckBits{rows});
 }
 
 void look_up(Queue queue, const PackedRows& rows, Integers indices, int64_t count,

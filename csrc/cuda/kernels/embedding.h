@@ -35,6 +35,9 @@ struct Bags {
 void pack_rows(opsmith::cuda::Queue queue, const float* values, int64_t count,
                int64_t width, int bits, uint8_t* packed, bool* failed);
 
+// Asserts on the device that the table was not packed with the other number of bits.
+void check_bits(opsmith::cuda::Queue queue, const kernels::PackedRows& rows);
+
 // Reads `count` rows: those at `indices`, or if it has none, the first.
 void look_up(opsmith::cuda::Queue queue, const kernels::PackedRows& rows,
              Integers indices, int64_t count, float* out);

@@ -1,5 +1,6 @@
 #include "cuda/kernels/codes.h"
 #include "cuda/kernels/elementwise.h"
+#include "kernels/half.h"
 
 namespace qops::cuda {
 namespace {
@@ -8,16 +9,17 @@ using kernels::Affine, kernels::ExactAffine;
 
 constexpr int kSize = kLanes<float>;
 
-// Parameters are either of these: each gives those of a thread's elements.
+// Parameters are either of these: each gives those of a thread's elements. `Parameter`
+// is Affine or ExactAffine.
+template <class Parameter>
 struct Uniform {
-  OPSMITH_ELEMENT Pack<Affine, kSize> operator()(Share) const {
+  OPSMITH_ELEMENT Pack<Parameter, kSize> operator()(Share) const {
     return {given, given, given, given};
   }
 
-  Affine given;
+  Parameter given;
 };
 
-// `Parameter` is Affine or ExactAffine.
 template <class Parameter>
 struct Varying {
   OPSMITH_ELEMENT Pack<Parameter, kSize> operator()(Share share) const {
@@ -34,18 +36,33 @@ struct Varying {
   ParameterInputs given;
 };
 
-template <class Code, class Parameters>
+template <FloatType kType>
+OPSMITH_ELEMENT Pack<float, kSize> read_values(const Input& input, Share share) {
+  if constexpr (kType == FloatType::kFloat32) {
+    return read<float, kSize>(input, share);
+  } else {
+    const auto narrow = read<uint16_t, kSize>(input, share);
+    Pack<float, kSize> values;
+    for (int i = 0; i < kSize; ++i) {
+      values.items[i] = kType == FloatType::kFloat16
+                            ? kernels::widen_half(narrow.items[i])
+                            : kernels::widen_bfloat(narrow.items[i]);
+    }
+    return values;
+  }
+}
+
+template <FloatType kType, class Code, class Parameters>
 struct Quantize {
   using Result = Pack<Code, kSize>;
 
   OPSMITH_ELEMENT Result operator()(Share share) const {
-    const auto values = read<float, kSize>(input, share);
+    const auto values = read_values<kType>(input, share);
     const auto each = parameters(share);
     Result codes;
     for (int i = 0; i < kSize; ++i) {
-      const Affine to = each.items[i];
-      codes.items[i] =
-          code_of<Code>(values.items[i] * (1.0f / to.scale), to.zero_point);
+      const auto to = each.items[i];
+      codes.items[i] = code_of<Code>(values.items[i] * (1 / to.scale), to.zero_point);
     }
     return codes;
   }
@@ -76,35 +93,54 @@ struct Dequantize {
   Parameters parameters;
 };
 
-template <template <class, class> class Function, class Parameters>
-void convert(CodeType type, const Input& input, const Parameters& parameters,
-             const Output& out) {
+template <class Code, class Parameters>
+void quantize_as(const FloatInput& values, const Parameters& to, const Output& out) {
+  using enum FloatType;
+  switch (values.type) {
+    case kFloat32:
+      return fill(out, Quantize<kFloat32, Code, Parameters>{values.items, to});
+    case kFloat16:
+      return fill(out, Quantize<kFloat16, Code, Parameters>{values.items, to});
+    case kBFloat16:
+      return fill(out, Quantize<kBFloat16, Code, Parameters>{values.items, to});
+  }
+}
+
+template <class Parameters>
+void dequantize_with(CodeType type, const Input& codes, const Parameters& from,
+                     const Output& out) {
   with_code_type(type, [&]<class Code>(Code) {
-    fill(out, Function<Code, Parameters>{input, parameters});
+    fill(out, Dequantize<Code, Parameters>{codes, from});
   });
 }
 
 }  // namespace
 
-void quantize(CodeType type, const Input& values, Affine to, const Output& out) {
-  convert<Quantize>(type, values, Uniform{to}, out);
+void quantize(CodeType type, const FloatInput& values, ExactAffine to,
+              const Output& out) {
+  with_code_type(type, [&]<class Code>(Code) {
+    using Parameters = Uniform<kernels::AffineFor<Code>>;
+    quantize_as<Code>(values, Parameters{kernels::affine_for<Code>(to)}, out);
+  });
 }
 
-void quantize(CodeType type, const Input& values, const ParameterInputs& to,
+void quantize(CodeType type, const FloatInput& values, const ParameterInputs& to,
               const Output& out) {
-  convert<Quantize>(type, values, Varying<Affine>{to}, out);
+  with_code_type(type, [&]<class Code>(Code) {
+    quantize_as<Code>(values, Varying<kernels::AffineFor<Code>>{to}, out);
+  });
 }
 
 void dequantize(CodeType type, const Input& codes, Affine from, const Output& out) {
-  convert<Dequantize>(type, codes, Uniform{from}, out);
+  dequantize_with(type, codes, Uniform<Affine>{from}, out);
 }
 
 void dequantize(CodeType type, const Input& codes, const ParameterInputs& from,
-                Product product, const Output& out) {
-  if (product == Product::kFloat32) {
-    convert<Dequantize>(type, codes, Varying<Affine>{from}, out);
+                Scale scale, const Output& out) {
+  if (scale == Scale::kFloat32) {
+    dequantize_with(type, codes, Varying<Affine>{from}, out);
   } else {
-    convert<Dequantize>(type, codes, Varying<ExactAffine>{from}, out);
+    dequantize_with(type, codes, Varying<ExactAffine>{from}, out);
   }
 }
 

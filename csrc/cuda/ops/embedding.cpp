@@ -32,18 +32,29 @@ void prepack(const char* op, const at::Tensor& weight, int bits,
   const int64_t count = out.numel() / out.size(-1);
   const at::Tensor failed = out.new_empty({count}, at::kBool);
   cuda::pack_rows(queue_of(out), values.const_data_ptr<float>(), count, values.size(-1),
-                  bits, out.mutable_data_ptr<uint8_t>(),
+                  bits, static_cast<uint8_t*>(out.mutable_data_ptr()),
                   failed.mutable_data_ptr<bool>());
   if (const at::Tensor rows = failed.nonzero(); rows.numel() > 0) {
     refuse_row(op, values, rows[0].item<int64_t>());
   }
 }
 
-void unpack(const at::Tensor& weight, int bits, const at::Tensor& out) {
+// With `embedding_dim`, the rule has told the formats apart by the length of a row.
+Table open_table(const at::Tensor& weight, int64_t bits,
+                 std::optional<int64_t> embedding_dim, const at::Tensor& out) {
+  Table table(weight, bits, out);
+  if (!embedding_dim) {
+    cuda::check_bits(queue_of(out), table);
+  }
+  return table;
+}
+
+void unpack(const at::Tensor& weight, int bits, std::optional<int64_t> embedding_dim,
+            const at::Tensor& out) {
   if (out.numel() == 0) {
     return;
   }
-  const Table table(weight, bits, out);
+  const Table table = open_table(weight, bits, embedding_dim, out);
   cuda::look_up(queue_of(out), table, {}, table.count, out.mutable_data_ptr<float>());
 }
 
@@ -57,21 +68,23 @@ void embedding_bag_4bit_prepack_cuda(const at::Tensor& weight, const at::Tensor&
   prepack("qops::embedding_bag_4bit_prepack", weight, 4, out);
 }
 
-void embedding_bag_byte_unpack_cuda(const at::Tensor& weight, const at::Tensor& out) {
-  unpack(weight, 8, out);
+void embedding_bag_byte_unpack_cuda(const at::Tensor& weight,
+                                    std::optional<int64_t> embedding_dim,
+                                    const at::Tensor& out) {
+  unpack(weight, 8, embedding_dim, out);
 }
 
 void embedding_bag_4bit_unpack_cuda(const at::Tensor& weight,
-                                    std::optional<int64_t> /*embedding_dim*/,
+                                    std::optional<int64_t> embedding_dim,
                                     const at::Tensor& out) {
-  unpack(weight, 4, out);
+  unpack(weight, 4, embedding_dim, out);
 }
 
 void embedding_cuda(const at::Tensor& weight, const at::Tensor& indices, int64_t bits,
-                    std::optional<int64_t> /*embedding_dim*/, const at::Tensor& out) {
+                    std::optional<int64_t> embedding_dim, const at::Tensor& out) {
   const at::Tensor dense = indices.contiguous();
-  cuda::look_up(queue_of(out), Table(weight, bits, out), integers_of(dense),
-                dense.numel(), out.mutable_data_ptr<float>());
+  cuda::look_up(queue_of(out), open_table(weight, bits, embedding_dim, out),
+                integers_of(dense), dense.numel(), out.mutable_data_ptr<float>());
 }
 
 void embedding_bag_cuda(const at::Tensor& weight, const at::Tensor& indices,
@@ -79,12 +92,11 @@ void embedding_bag_cuda(const at::Tensor& weight, const at::Tensor& indices,
                         const std::optional<at::Tensor>& per_sample_weights,
                         bool /*include_last_offset*/,
                         std::optional<int64_t> padding_idx, int64_t bits,
-                        std::optional<int64_t> /*embedding_dim*/,
-                        const at::Tensor& out) {
+                        std::optional<int64_t> embedding_dim, const at::Tensor& out) {
   if (out.numel() == 0 && indices.numel() == 0) {  // however many bags there are
     return;
   }
-  const Table table(weight, bits, out);
+  const Table table = open_table(weight, bits, embedding_dim, out);
   const at::Tensor members = indices.contiguous(), starts = dense_or_undefined(offsets);
   const at::Tensor weights = dense_or_undefined(per_sample_weights);
   const cuda::Bags bags{

@@ -43,16 +43,25 @@ class DeviceParameters {
   at::Tensor zero_points_;
 };
 
+cuda::FloatInput values_of(const at::Tensor& self, const at::Tensor& out) {
+  using cuda::FloatType;
+  const at::ScalarType dtype = self.scalar_type();
+  return {dtype == at::kFloat  ? FloatType::kFloat32
+          : dtype == at::kHalf ? FloatType::kFloat16
+                               : FloatType::kBFloat16,
+          input_of(self, out)};
+}
+
 void quantize(const at::Tensor& self, const DeviceParameters& to,
               const at::Tensor& out) {
-  cuda::quantize(code_type(out), input_of(self, out), to.inputs_for(out),
+  cuda::quantize(code_type(out), values_of(self, out), to.inputs_for(out),
                  output_of(out));
 }
 
 void dequantize(const at::Tensor& codes, const DeviceParameters& from,
-                cuda::Product product, const at::Tensor& out) {
-  cuda::dequantize(code_type(codes), input_of(codes, out), from.inputs_for(out),
-                   product, output_of(out));
+                cuda::Scale scale, const at::Tensor& out) {
+  cuda::dequantize(code_type(codes), input_of(codes, out), from.inputs_for(out), scale,
+                   output_of(out));
 }
 
 void dequantize(const at::Tensor& codes, ExactAffine from, const at::Tensor& out) {
@@ -64,8 +73,8 @@ void dequantize(const at::Tensor& codes, ExactAffine from, const at::Tensor& out
 
 void quantize_per_tensor_cuda(const at::Tensor& self, double scale, int64_t zero_point,
                               at::ScalarType /*dtype*/, const at::Tensor& out) {
-  cuda::quantize(code_type(out), input_of(self, out),
-                 ExactAffine{scale, zero_point}.narrowed(), output_of(out));
+  cuda::quantize(code_type(out), values_of(self, out), ExactAffine{scale, zero_point},
+                 output_of(out));
 }
 
 void quantize_tensor_qparams_cuda(const at::Tensor& self, const at::Tensor& scale,
@@ -109,13 +118,13 @@ void dequantize_tensor_qparams_cuda(const at::Tensor& self,
                                     const at::Tensor& self_zero_point,
                                     const at::Tensor& out) {
   dequantize(self, {self_scale, self_zero_point, std::nullopt, self},
-             cuda::Product::kFloat32, out);
+             cuda::Scale::kFloat32, out);
 }
 
 void dequantize_per_channel_cuda(const at::Tensor& self, const at::Tensor& self_scales,
                                  const at::Tensor& self_zero_points, int64_t axis,
                                  const at::Tensor& out) {
-  dequantize(self, {self_scales, self_zero_points, axis, self}, cuda::Product::kFloat64,
+  dequantize(self, {self_scales, self_zero_points, axis, self}, cuda::Scale::kFloat64,
              out);
 }
 
@@ -123,19 +132,10 @@ void choose_qparams_cuda(const at::Tensor& self, bool reduce_range,
                          std::optional<at::ScalarType> dtype, bool symmetric,
                          std::optional<int64_t> axis, const at::Tensor& scale,
                          const at::Tensor& zero_point) {
-  const int64_t channels = scale.numel();
-  at::Tensor lowest, highest;
-  if (self.numel() == 0) {
-    lowest = highest = self.new_zeros({channels});
-  } else if (axis) {
-    std::tie(lowest, highest) =
-        self.movedim(*axis, 0).reshape({channels, -1}).aminmax(1);
-  } else {
-    std::tie(lowest, highest) = self.aminmax();
-  }
+  const auto [lowest, highest] = extremes_of(self, axis);
   cuda::choose_parameters(
       queue_of(self),
-      {lowest.const_data_ptr<float>(), highest.const_data_ptr<float>(), channels},
+      {lowest.const_data_ptr<float>(), highest.const_data_ptr<float>(), scale.numel()},
       code_range(dtype, reduce_range), symmetric, scale.mutable_data_ptr<double>(),
       zero_point.mutable_data_ptr<int64_t>());
 }

@@ -26,7 +26,7 @@ const EmbeddingKernels& kernels_for(const PackedRows& rows) {
 template <int kBits>
 std::optional<int64_t> pack_span(const float* values, Span span, int64_t width,
                                  uint8_t* packed) {
-  const int64_t stride = Row<kBits>::code_bytes(width) + Row<kBits>::kScalingBytes;
+  const int64_t stride = Row<kBits>::bytes(width);
   for (int64_t row = span.first; row < span.first + span.count; ++row) {
     if (!Row<kBits>::pack(values + row * width, width, packed + row * stride)) {
       return row;

@@ -30,6 +30,10 @@ struct Row {
     return kBits == 8 ? width : (width + 1) / 2;
   }
 
+  OPSMITH_ELEMENT static constexpr int64_t bytes(int64_t width) {
+    return code_bytes(width) + kScalingBytes;
+  }
+
   OPSMITH_ELEMENT static RowScaling scaling(const uint8_t* row, int64_t width) {
     if constexpr (kBits == 8) {
       RowScaling found;

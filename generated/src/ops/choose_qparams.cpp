@@ -15,12 +15,19 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::choose_qparams(
     bool symmetric,
     std::optional<int64_t> axis) {
   try {
-    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_any_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
+          rule::contains(
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Float,
+                  opsmith::ScalarType::Half,
+                  opsmith::ScalarType::BFloat16},
+              rule::dtype(tensor)),
           [&] {
             return rule::join(
-                name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
+                name,
+                " must be torch.float32, torch.float16 or torch.bfloat16, but is ",
+                rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_code_dtype = [&](
@@ -73,7 +80,7 @@ std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> meta::choose_qparams(
       }
       return rule::index(shape, axis_2);
     };
-    check_float(self, rule::Str("self"));
+    check_any_float(self, rule::Str("self"));
     if (rule::decide(rule::negation(rule::Bool(!dtype.has_value())))) {
       check_code_dtype(dtype.value(), rule::Str("dtype"));
     }

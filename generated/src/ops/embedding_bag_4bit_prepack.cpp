@@ -10,6 +10,21 @@ namespace rule = ::opsmith::rule;
 
 opsmith::TensorSpec meta::embedding_bag_4bit_prepack(const at::Tensor& weight) {
   try {
+    const auto check_any_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
+      rule::check(
+          rule::contains(
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Float,
+                  opsmith::ScalarType::Half,
+                  opsmith::ScalarType::BFloat16},
+              rule::dtype(tensor)),
+          [&] {
+            return rule::join(
+                name,
+                " must be torch.float32, torch.float16 or torch.bfloat16, but is ",
+                rule::text(rule::dtype(tensor)));
+          });
+    };
     const auto scaling_bytes = [&](const rule::Int& bits) -> rule::Int {
       return rule::choose(
           rule::equal(bits, rule::Int(8)),
@@ -26,18 +41,7 @@ opsmith::TensorSpec meta::embedding_bag_4bit_prepack(const at::Tensor& weight) {
     };
     const auto empty_table = [&](
         const opsmith::Tensor& weight_2, const rule::Int& bits_3) -> opsmith::TensorSpec {
-      rule::check(
-          rule::contains(
-              rule::List<opsmith::ScalarType>{
-                  opsmith::ScalarType::Float,
-                  opsmith::ScalarType::Half,
-                  opsmith::ScalarType::BFloat16},
-              rule::dtype(weight_2)),
-          [&] {
-            return rule::join(
-                "weight must be torch.float32, torch.float16 or torch.bfloat16, but is ",
-                rule::text(rule::dtype(weight_2)));
-          });
+      check_any_float(weight_2, rule::Str("weight"));
       rule::check(
           rule::greater_equal(rule::dim(weight_2), rule::Int(2)),
           [&] {
@@ -45,6 +49,16 @@ opsmith::TensorSpec meta::embedding_bag_4bit_prepack(const at::Tensor& weight) {
                 "weight must have at least 2 dimensions, but has the shape ",
                 rule::tuple_text(rule::shape(weight_2)));
           });
+      opsmith::ScalarType dtype = rule::choose(
+          rule::both(
+              rule::equal(bits_3, rule::Int(4)),
+              [&] {
+                return rule::equal(
+                    rule::modulo(rule::index(rule::shape(weight_2), rule::Int(-1)), rule::Int(2)),
+                    rule::Int(1));
+              }),
+          [&] { return opsmith::ScalarType::Char; },
+          [&] { return opsmith::ScalarType::Byte; });
       return rule::empty(
           rule::concatenate(
               rule::slice(
@@ -54,7 +68,7 @@ opsmith::TensorSpec meta::embedding_bag_4bit_prepack(const at::Tensor& weight) {
                   std::optional<rule::Int>()),
               rule::List<rule::Int>{
                   row_bytes(rule::index(rule::shape(weight_2), rule::Int(-1)), bits_3)}),
-          opsmith::ScalarType::Byte,
+          dtype,
           rule::device(weight_2),
           opsmith::MemoryFormat::Contiguous);
     };

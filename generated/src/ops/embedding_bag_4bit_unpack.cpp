@@ -33,14 +33,29 @@ opsmith::TensorSpec meta::embedding_bag_4bit_unpack(
           rule::either(
               rule::equal(bits_3, rule::Int(8)), [&] { return rule::equal(bits_3, rule::Int(4)); }),
           [&] { return rule::join("bits must be 8 or 4, but is ", rule::text(bits_3)); });
+      rule::Int unused = rule::choose(
+          rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Char),
+          [&] { return rule::Int(1); },
+          [&] { return rule::Int(0); });
+      rule::check(
+          rule::either(
+              rule::equal(bits_3, rule::Int(4)), [&] { return rule::equal(unused, rule::Int(0)); }),
+          [&] {
+            return rule::Str(
+                "weight is torch.int8, and so a 4-bit table of odd width; pass bits=4");
+          });
       rule::check(
           rule::both(
               rule::both(
-                  rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Byte),
+                  rule::contains(
+                      rule::List<opsmith::ScalarType>{
+                          opsmith::ScalarType::Byte, opsmith::ScalarType::Char},
+                      rule::dtype(weight_2)),
                   [&] { return rule::greater_equal(rule::dim(weight_2), rule::Int(2)); }),
               [&] {
                 return rule::greater_equal(
-                    rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_3));
+                    rule::index(rule::shape(weight_2), rule::Int(-1)),
+                    rule::add(scaling_bytes(bits_3), unused));
               }),
           [&] {
             return rule::join(
@@ -52,11 +67,26 @@ opsmith::TensorSpec meta::embedding_bag_4bit_unpack(
                 rule::tuple_text(rule::shape(weight_2)));
           });
       if (rule::decide(rule::Bool(!embedding_dim_2.has_value()))) {
-        return rule::multiply(
-            rule::subtract(
-                rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_3)),
-            rule::floor_divide(rule::Int(8), bits_3));
+        return rule::subtract(
+            rule::multiply(
+                rule::subtract(
+                    rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_3)),
+                rule::floor_divide(rule::Int(8), bits_3)),
+            unused);
       }
+      rule::check(
+          rule::either(
+              rule::equal(unused, rule::Int(0)),
+              [&] {
+                return rule::equal(
+                    rule::modulo(embedding_dim_2.value(), rule::Int(2)), rule::Int(1));
+              }),
+          [&] {
+            return rule::join(
+                "embedding_dim is ",
+                rule::text(embedding_dim_2.value()),
+                ", but weight is torch.int8, and so has an odd width");
+          });
       rule::check(
           rule::greater_equal(embedding_dim_2.value(), rule::Int(0)),
           [&] {

@@ -8,7 +8,8 @@ namespace qops {
 
 namespace rule = ::opsmith::rule;
 
-opsmith::TensorSpec meta::embedding_bag_byte_unpack(const at::Tensor& weight) {
+opsmith::TensorSpec meta::embedding_bag_byte_unpack(
+    const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim) {
   try {
     const auto scaling_bytes = [&](const rule::Int& bits) -> rule::Int {
       return rule::choose(
@@ -16,37 +17,104 @@ opsmith::TensorSpec meta::embedding_bag_byte_unpack(const at::Tensor& weight) {
           [&] { return rule::Int(8); },
           [&] { return rule::Int(4); });
     };
+    const auto row_bytes = [&](const rule::Int& width, const rule::Int& bits_2) -> rule::Int {
+      return rule::add(
+          rule::choose(
+              rule::equal(bits_2, rule::Int(8)),
+              [&] { return width; },
+              [&] { return rule::floor_divide(rule::add(width, rule::Int(1)), rule::Int(2)); }),
+          scaling_bytes(bits_2));
+    };
     const auto table_width = [&](
-        const opsmith::Tensor& weight_2, const rule::Int& bits_2) -> rule::Int {
+        const opsmith::Tensor& weight_2,
+        const rule::Int& bits_3,
+        const std::optional<rule::Int>& embedding_dim_2) -> rule::Int {
       rule::check(
           rule::either(
-              rule::equal(bits_2, rule::Int(8)), [&] { return rule::equal(bits_2, rule::Int(4)); }),
-          [&] { return rule::join("bits must be 8 or 4, but is ", rule::text(bits_2)); });
+              rule::equal(bits_3, rule::Int(8)), [&] { return rule::equal(bits_3, rule::Int(4)); }),
+          [&] { return rule::join("bits must be 8 or 4, but is ", rule::text(bits_3)); });
+      rule::Int unused = rule::choose(
+          rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Char),
+          [&] { return rule::Int(1); },
+          [&] { return rule::Int(0); });
+      rule::check(
+          rule::either(
+              rule::equal(bits_3, rule::Int(4)), [&] { return rule::equal(unused, rule::Int(0)); }),
+          [&] {
+            return rule::Str(
+                "weight is torch.int8, and so a 4-bit table of odd width; pass bits=4");
+          });
       rule::check(
           rule::both(
               rule::both(
-                  rule::equal(rule::dtype(weight_2), opsmith::ScalarType::Byte),
+                  rule::contains(
+                      rule::List<opsmith::ScalarType>{
+                          opsmith::ScalarType::Byte, opsmith::ScalarType::Char},
+                      rule::dtype(weight_2)),
                   [&] { return rule::greater_equal(rule::dim(weight_2), rule::Int(2)); }),
               [&] {
                 return rule::greater_equal(
-                    rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_2));
+                    rule::index(rule::shape(weight_2), rule::Int(-1)),
+                    rule::add(scaling_bytes(bits_3), unused));
               }),
           [&] {
             return rule::join(
                 "weight is not a packed ",
-                rule::text(bits_2),
+                rule::text(bits_3),
                 "-bit table: it is ",
                 rule::text(rule::dtype(weight_2)),
                 " of shape ",
                 rule::tuple_text(rule::shape(weight_2)));
           });
-      return rule::multiply(
-          rule::subtract(rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_2)),
-          rule::floor_divide(rule::Int(8), bits_2));
+      if (rule::decide(rule::Bool(!embedding_dim_2.has_value()))) {
+        return rule::subtract(
+            rule::multiply(
+                rule::subtract(
+                    rule::index(rule::shape(weight_2), rule::Int(-1)), scaling_bytes(bits_3)),
+                rule::floor_divide(rule::Int(8), bits_3)),
+            unused);
+      }
+      rule::check(
+          rule::either(
+              rule::equal(unused, rule::Int(0)),
+              [&] {
+                return rule::equal(
+                    rule::modulo(embedding_dim_2.value(), rule::Int(2)), rule::Int(1));
+              }),
+          [&] {
+            return rule::join(
+                "embedding_dim is ",
+                rule::text(embedding_dim_2.value()),
+                ", but weight is torch.int8, and so has an odd width");
+          });
+      rule::check(
+          rule::greater_equal(embedding_dim_2.value(), rule::Int(0)),
+          [&] {
+            return rule::join(
+                "embedding_dim must not be negative, but is ", rule::text(embedding_dim_2.value()));
+          });
+      rule::check(
+          rule::equal(
+              rule::index(rule::shape(weight_2), rule::Int(-1)),
+              row_bytes(embedding_dim_2.value(), bits_3)),
+          [&] {
+            return rule::join(
+                "embedding_dim is ",
+                rule::text(embedding_dim_2.value()),
+                ", so a row of ",
+                rule::text(bits_3),
+                "-bit codes has ",
+                rule::text(row_bytes(embedding_dim_2.value(), bits_3)),
+                " bytes, but those of weight have ",
+                rule::text(rule::index(rule::shape(weight_2), rule::Int(-1))));
+          });
+      return embedding_dim_2.value();
     };
     const auto empty_unpacked = [&](
-        const opsmith::Tensor& weight_3, const rule::Int& bits_3) -> opsmith::TensorSpec {
-      rule::Int width = table_width(weight_3, bits_3);
+        const opsmith::Tensor& weight_3,
+        const rule::Int& bits_4,
+        const std::optional<rule::Int>& embedding_dim_3) -> opsmith::TensorSpec {
+      rule::Int width_2 = table_width(weight_3, bits_4, embedding_dim_3);
       return rule::empty(
           rule::concatenate(
               rule::slice(
@@ -54,49 +122,56 @@ opsmith::TensorSpec meta::embedding_bag_byte_unpack(const at::Tensor& weight) {
                   std::optional<rule::Int>(),
                   std::optional<rule::Int>(rule::Int(-1)),
                   std::optional<rule::Int>()),
-              rule::List<rule::Int>{width}),
+              rule::List<rule::Int>{width_2}),
           opsmith::ScalarType::Float,
           rule::device(weight_3),
           opsmith::MemoryFormat::Contiguous);
     };
-    return empty_unpacked(weight, rule::Int(8));
+    return empty_unpacked(
+        weight, rule::Int(8), rule::from_argument<std::optional<rule::Int>>(embedding_dim));
   } catch (const rule::Failure& failure) {
     failure.raise_for("qops::embedding_bag_byte_unpack");
   }
 }
 
-at::Tensor ops::embedding_bag_byte_unpack(const at::Tensor& weight) {
+at::Tensor ops::embedding_bag_byte_unpack(
+    const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim) {
   static const auto op = opsmith::find<decltype(ops::embedding_bag_byte_unpack)>(
       "qops::embedding_bag_byte_unpack", "");
-  return op.call(weight);
+  return op.call(weight, embedding_dim);
 }
 
 namespace {
 
-at::Tensor embedding_bag_byte_unpack_CPU(const at::Tensor& weight) {
+at::Tensor embedding_bag_byte_unpack_CPU(
+    const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim) {
   opsmith::Call call("qops::embedding_bag_byte_unpack", "weight", weight);
-  const auto out_spec = meta::embedding_bag_byte_unpack(weight);
+  const auto out_spec = meta::embedding_bag_byte_unpack(weight, embedding_dim);
   opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
-  native::embedding_bag_byte_unpack_cpu(weight, output.for_kernel());
+  native::embedding_bag_byte_unpack_cpu(
+      weight, opsmith::concrete(embedding_dim), output.for_kernel());
   return output.finish();
 }
 
 #if !defined(OPSMITH_WITHOUT_CUDA)
-at::Tensor embedding_bag_byte_unpack_CUDA(const at::Tensor& weight) {
+at::Tensor embedding_bag_byte_unpack_CUDA(
+    const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim) {
   opsmith::Call call("qops::embedding_bag_byte_unpack", "weight", weight);
   call.check_same_device();
   call.guard_device();
-  const auto out_spec = meta::embedding_bag_byte_unpack(weight);
+  const auto out_spec = meta::embedding_bag_byte_unpack(weight, embedding_dim);
   opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
-  native::embedding_bag_byte_unpack_cuda(weight, output.for_kernel());
+  native::embedding_bag_byte_unpack_cuda(
+      weight, opsmith::concrete(embedding_dim), output.for_kernel());
   return output.finish();
 }
 #endif
 
-at::Tensor embedding_bag_byte_unpack_Meta(const at::Tensor& weight) {
+at::Tensor embedding_bag_byte_unpack_Meta(
+    const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim) {
   opsmith::Call call("qops::embedding_bag_byte_unpack", "weight", weight);
   call.check_same_device();
-  const auto out_spec = meta::embedding_bag_byte_unpack(weight);
+  const auto out_spec = meta::embedding_bag_byte_unpack(weight, embedding_dim);
   opsmith::Output output(call, out_spec, opsmith::SetByKernel{});
   return output.finish();
 }
@@ -104,7 +179,8 @@ at::Tensor embedding_bag_byte_unpack_Meta(const at::Tensor& weight) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(qops, m) {
-  opsmith::define(m, "embedding_bag_byte_unpack(Tensor weight) -> Tensor", {});
+  opsmith::define(
+      m, "embedding_bag_byte_unpack(Tensor weight, SymInt? embedding_dim=None) -> Tensor", {});
   m.impl("embedding_bag_byte_unpack", c10::DispatchKey::CPU, &embedding_bag_byte_unpack_CPU);
 #if !defined(OPSMITH_WITHOUT_CUDA)
   m.impl("embedding_bag_byte_unpack", c10::DispatchKey::CUDA, &embedding_bag_byte_unpack_CUDA);

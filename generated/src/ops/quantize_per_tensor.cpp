@@ -11,12 +11,19 @@ namespace rule = ::opsmith::rule;
 opsmith::TensorSpec meta::quantize_per_tensor(
     const at::Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype) {
   try {
-    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_any_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
+          rule::contains(
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Float,
+                  opsmith::ScalarType::Half,
+                  opsmith::ScalarType::BFloat16},
+              rule::dtype(tensor)),
           [&] {
             return rule::join(
-                name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
+                name,
+                " must be torch.float32, torch.float16 or torch.bfloat16, but is ",
+                rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_code_dtype = [&](
@@ -53,7 +60,7 @@ opsmith::TensorSpec meta::quantize_per_tensor(
     };
     const auto empty_codes = [&](
         const opsmith::Tensor& self_2, const opsmith::ScalarType& dtype_3) -> opsmith::TensorSpec {
-      check_float(self_2, rule::Str("self"));
+      check_any_float(self_2, rule::Str("self"));
       check_code_dtype(dtype_3, rule::Str("dtype"));
       return rule::empty_like(
           self_2, dtype_3, rule::device(self_2), opsmith::MemoryFormat::Preserve);
@@ -121,12 +128,19 @@ opsmith::TensorSpec meta::quantize_per_tensor_tensor_qparams(
                 rule::tuple_text(rule::shape(zero_point_3)));
           });
     };
-    const auto check_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
+    const auto check_any_float = [&](const opsmith::Tensor& tensor, const rule::Str& name) -> void {
       rule::check(
-          rule::equal(rule::dtype(tensor), opsmith::ScalarType::Float),
+          rule::contains(
+              rule::List<opsmith::ScalarType>{
+                  opsmith::ScalarType::Float,
+                  opsmith::ScalarType::Half,
+                  opsmith::ScalarType::BFloat16},
+              rule::dtype(tensor)),
           [&] {
             return rule::join(
-                name, " must be torch.float32, but is ", rule::text(rule::dtype(tensor)));
+                name,
+                " must be torch.float32, torch.float16 or torch.bfloat16, but is ",
+                rule::text(rule::dtype(tensor)));
           });
     };
     const auto check_code_dtype = [&](
@@ -163,7 +177,7 @@ opsmith::TensorSpec meta::quantize_per_tensor_tensor_qparams(
     };
     const auto empty_codes = [&](
         const opsmith::Tensor& self_2, const opsmith::ScalarType& dtype_3) -> opsmith::TensorSpec {
-      check_float(self_2, rule::Str("self"));
+      check_any_float(self_2, rule::Str("self"));
       check_code_dtype(dtype_3, rule::Str("dtype"));
       return rule::empty_like(
           self_2, dtype_3, rule::device(self_2), opsmith::MemoryFormat::Preserve);

@@ -137,7 +137,7 @@ class Table(Form):
         if _onnx.is_exporting():
             return self.rows(packed, torch.arange(shape[0]), shape[1])
         if self.bits == 8:
-            return _ops.embedding_bag_byte_unpack(packed)
+            return _ops.embedding_bag_byte_unpack(packed, shape[1])
         return _ops.embedding_bag_4bit_unpack(packed, shape[1])
 
     def rows(self, packed: Tensor, indices: Tensor, columns: int) -> Tensor:

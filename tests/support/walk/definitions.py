@@ -21,8 +21,9 @@ def _along(values, axis, tensor):
 def quantize_per_tensor(self, scale, zero_point, dtype):
     dtype = PLAIN_OF.get(dtype, dtype)
     limits = torch.iinfo(dtype)
-    inverse = 1 / torch.as_tensor(scale, dtype=torch.float64).float()
-    rounded = (self * inverse).round().double().nan_to_num(0)
+    real = torch.float64 if dtype == torch.int32 else torch.float32
+    inverse = 1 / torch.as_tensor(scale, dtype=torch.float64).to(real)
+    rounded = (self.to(real) * inverse).round().double().nan_to_num(0)
     codes = (rounded + zero_point).clamp(limits.min, limits.max)
     return (codes.to(dtype).view(self.shape),)
 

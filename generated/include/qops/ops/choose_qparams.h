@@ -9,7 +9,7 @@ namespace qops::ops {
 // qops::choose_qparams(Tensor self, bool reduce_range=False, *, ScalarType? dtype=None, bool
 // symmetric=False, int? axis=None) -> (Tensor scale, Tensor zero_point)
 //
-// The float64 scale and int64 zero point that spread the range of a float32 tensor,
+// The float64 scale and int64 zero point that spread the range of a tensor of floats,
 // widened to include zero, over the codes of `dtype`, by default uint8.
 //
 // `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the middle of

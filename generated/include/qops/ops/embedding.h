@@ -11,8 +11,8 @@ namespace qops::ops {
 //
 // The float32 rows of a packed table at `indices`, which may have any shape.
 //
-// `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against the
-// table; a 4-bit table of odd width needs it.
+// `bits` is 8 or 4, as the table was packed. It is checked against `embedding_dim`,
+// or without that against a sample of the rows.
 OPSMITH_API at::Tensor embedding(
     const at::Tensor& weight,
     const at::Tensor& indices,
@@ -24,8 +24,8 @@ OPSMITH_API at::Tensor embedding(
 //
 // The float32 rows of a packed table at `indices`, which may have any shape.
 //
-// `bits` is 8 or 4, as the table was packed. `embedding_dim` is checked against the
-// table; a 4-bit table of odd width needs it.
+// `bits` is 8 or 4, as the table was packed. It is checked against `embedding_dim`,
+// or without that against a sample of the rows.
 OPSMITH_API at::Tensor embedding_out(
     const at::Tensor& weight,
     const at::Tensor& indices,

@@ -10,7 +10,7 @@ namespace qops::ops {
 //
 // The float32 values of a table from `embedding_bag_4bit_prepack`.
 //
-// A table of odd width needs `embedding_dim`, since its bytes do not record it.
+// `embedding_dim` is as in `embedding`.
 OPSMITH_API at::Tensor embedding_bag_4bit_unpack(
     const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim = std::nullopt);
 

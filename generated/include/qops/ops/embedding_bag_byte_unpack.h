@@ -6,9 +6,12 @@
 
 namespace qops::ops {
 
-// qops::embedding_bag_byte_unpack(Tensor weight) -> Tensor
+// qops::embedding_bag_byte_unpack(Tensor weight, SymInt? embedding_dim=None) -> Tensor
 //
 // The float32 values of a table from `embedding_bag_byte_prepack`.
-OPSMITH_API at::Tensor embedding_bag_byte_unpack(const at::Tensor& weight);
+//
+// `embedding_dim` is as in `embedding`.
+OPSMITH_API at::Tensor embedding_bag_byte_unpack(
+    const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim = std::nullopt);
 
 }  // namespace qops::ops

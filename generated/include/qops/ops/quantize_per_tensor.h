@@ -8,7 +8,7 @@ namespace qops::ops {
 
 // qops::quantize_per_tensor(Tensor self, float scale, int zero_point, ScalarType dtype) -> Tensor
 //
-// Quantizes a float32 tensor with one scale and zero point.
+// Quantizes a float32, float16 or bfloat16 tensor with one scale and zero point.
 //
 // `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
 // int32 for the same codes in a plain one. Ties round to even, values out of range
@@ -19,7 +19,7 @@ OPSMITH_API at::Tensor quantize_per_tensor(
 // qops::quantize_per_tensor.out(Tensor self, float scale, int zero_point, ScalarType dtype, *,
 // Tensor(a!) out) -> Tensor(a!)
 //
-// Quantizes a float32 tensor with one scale and zero point.
+// Quantizes a float32, float16 or bfloat16 tensor with one scale and zero point.
 //
 // `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
 // int32 for the same codes in a plain one. Ties round to even, values out of range
