@@ -45,7 +45,7 @@ void linear_unpack_plain_cpu(const at::Tensor& packed_weight, const at::Tensor& 
       "linear_unpack_rotated gives its codes, and linear_unpack_rows its values");
   unpack_parts(packed, weight, scales.fill_(1), bias);
   zero_points.zero_();
-  if (packed.has_zero_points) {
+  if (packed.zero_points) {
     std::copy_n(packed.zero_points, packed.channels, zero_points.data_ptr<int8_t>());
   }
 }

@@ -70,7 +70,7 @@ def test_the_stored_form():
     )
     panels = padded(codes, 32, 8).reshape(2, 16, 2, 4).transpose(1, 2)
     sums, zeros = codes.sum(1, dtype=torch.int32), torch.zeros_like(codes[:, 0])
-    expected = header(3, 0b011, 17, 5) + as_bytes(panels)
+    expected = header(4, 0b011, 17, 5) + as_bytes(panels)
     for vector in bias, scales, sums, zeros:
         expected += as_bytes(padded(vector, 32))
     packed = qops.linear_prepack_rotated(codes, scales, input_scales, bias)

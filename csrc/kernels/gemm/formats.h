@@ -11,7 +11,7 @@ class Multiplier;
 struct PackedWeight;
 
 struct WeightFormat {
-  uint8_t id;  // in the header, so it never changes
+  uint8_t id;  // stored in the header; no two are one flipped bit apart
   const char* name;
 
   int64_t item_bytes;

@@ -84,7 +84,7 @@ constinit const WeightFormat kInt8{.id = 1,
                                    .multiplier = multiplier<kSevenBits>,
                                    .read_channel = read_channel};
 
-constinit const WeightFormat kRotatedInt8{.id = 3,
+constinit const WeightFormat kRotatedInt8{.id = 4,
                                           .name = "int8_rotated",
                                           .item_bytes = 1,
                                           .depth_group = kDepthGroup,
