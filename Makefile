@@ -4,6 +4,7 @@
 # make test-cuda  builds against a CUDA torch, and checks all that needs no GPU
 # make test-gpu   compares CUDA with the CPU on a GPU, with the torch already installed
 # make test-stable  runs one stable-ABI binary under two torches; OTHER_PYTHON has the second
+# make test-clang  compiles and runs the runtime and the kernels with CLANG
 # make fuzz       fuzzes the generator with atheris, for FUZZ_SECONDS a target
 # make bench      speed beside the peers; ONLY=add picks one benchmark
 # make format     rewrite the sources as the checks want them
@@ -39,10 +40,10 @@ PIP := $(PY) -m pip install --quiet
 OPSMITH := $(PY) -m opsmith
 # The environment's own cmake, ninja and checkers come first.
 TOOLS = PATH="$$($(PY) -c 'import sysconfig; print(sysconfig.get_path("scripts"))'):$$PATH"
-PYTHON_SOURCES := bench codegen/opsmith examples python/qops templates tests
-CPP_SOURCES = $(shell find csrc templates tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
+PYTHON_SOURCES := bench codegen/opsmith examples python/qops runtime tests
+CPP_SOURCES = $(shell find csrc runtime tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
-.PHONY: all setup generate build check test test-sanitize test-cuda test-gpu test-stable fuzz bench format clean
+.PHONY: all setup generate build check test test-sanitize test-cuda test-gpu test-stable test-clang fuzz bench format clean
 .NOTPARALLEL:
 
 all: generate build
@@ -100,6 +101,15 @@ test-gpu:
 test-stable: export OTHER_PYTHON ?= $(CUDA_VENV)/bin/python
 test-stable: setup $(if $(OTHER_PYTHON),,$(CUDA_VENV)/requirements.txt)
 	$(TOOLS) $(PY) -m pytest tests/generated/test_stable.py -k another_torch
+
+CLANG := clang++-19
+WITH_CLANG := $(addprefix tests/generated/test_,$(addsuffix .py, \
+	adopted autograd classes dispatch rules structured types))
+
+test-clang: export CXX = $(CLANG)
+test-clang: setup
+	$(TOOLS) $(PY) -m pytest $(WITH_CLANG) tests/generated/test_stable.py::test_every_type_crosses_both_ways \
+		tests/kernels/test_tables.py::test_the_best_table_of_this_processor
 
 FUZZ_SECONDS := 600
 

@@ -9,6 +9,7 @@
 include_guard(DIRECTORY)
 include("${CMAKE_CURRENT_LIST_DIR}/sources.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/cuda.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/instruction_sets.cmake" OPTIONAL)
 set(OPSMITH_DIR "${CMAKE_CURRENT_LIST_DIR}")
 
 if(OPSMITH_BINDING_SOURCES)
@@ -37,7 +38,14 @@ target_link_libraries(opsmith_torch INTERFACE torch_cpu)
 target_compile_definitions(opsmith_torch INTERFACE ${OPSMITH_DEFINITIONS})
 if(OPSMITH_ABI STREQUAL "aten")
   target_link_libraries(opsmith_torch INTERFACE c10)
-  # Without it, at::parallel_for silently runs on one thread.
+endif()
+
+# Without OpenMP, at::parallel_for silently runs on one thread.
+if(OPSMITH_ABI STREQUAL "aten" AND CMAKE_CXX_COMPILER_ID MATCHES "Clang"
+    AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(STATUS "Clang's OpenMP cannot share torch's threads. opsmith::parallel_for "
+    "uses them, and at::parallel_for will use one thread.")
+elseif(OPSMITH_ABI STREQUAL "aten")
   find_package(OpenMP COMPONENTS CXX)
   if(OpenMP_CXX_FOUND)
     target_link_libraries(opsmith_torch INTERFACE OpenMP::OpenMP_CXX)
@@ -88,13 +96,13 @@ function(opsmith_add_extension target)
     target_link_libraries(${glue} PRIVATE Python::Module)
   endif()
   # torch's headers are most of the time that a generated file takes to compile.
-  target_precompile_headers(${glue} PRIVATE
-    "${OPSMITH_DIR}/include/opsmith/registration.h")
+  target_precompile_headers(${glue} PRIVATE "${OPSMITH_DIR}/include/opsmith/library.h")
+  set_target_properties(${glue} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  set_source_files_properties(${OPSMITH_RUNTIME_SOURCES} PROPERTIES UNITY_GROUP runtime)
   set_source_files_properties(${OPSMITH_AVX2_SOURCES} ${OPSMITH_BINDING_SOURCES}
     PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    set_source_files_properties(${OPSMITH_AVX2_SOURCES} PROPERTIES COMPILE_OPTIONS -mavx2)
-  endif()
+  set_source_files_properties(${OPSMITH_AVX2_SOURCES} PROPERTIES
+    COMPILE_OPTIONS "${OPSMITH_FLAGS_avx2}")
   # Fused multiply-adds would make formulas round differently on each processor.
   target_compile_options(${glue} PRIVATE "$<$<CONFIG:Release>:-O2>" -ffp-contract=off)
 endfunction()

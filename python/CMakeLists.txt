@@ -7,11 +7,16 @@ include(generated/opsmith.cmake)
 file(GLOB_RECURSE OPS CONFIGURE_DEPENDS csrc/ops/*.cpp)
 include(csrc/kernels/sources.cmake)
 
-opsmith_add_extension(qops ${OPS} ${KERNELS})
+opsmith_add_extension(qops ${KERNELS})
 target_include_directories(qops PRIVATE csrc)
-target_compile_options(qops PRIVATE ${KERNEL_OPTIONS})
-# Handwritten files reuse private names, so only generated ones can share a unity build.
-set_target_properties(qops PROPERTIES UNITY_BUILD OFF)
+# Apart from the kernels, which have no use for torch's headers.
+_opsmith_add_part(qops qops_ops ${OPS})
+target_precompile_headers(qops_ops PRIVATE <ATen/core/Tensor.h> <ATen/Parallel.h>)
+foreach(part qops qops_ops)
+  target_compile_options(${part} PRIVATE ${KERNEL_OPTIONS})
+  # Handwritten files reuse private names, so they cannot share a unity build.
+  set_target_properties(${part} PROPERTIES UNITY_BUILD OFF)
+endforeach()
 include(csrc/cuda/cuda.cmake)
 opsmith_install(qops qops)
 include(sanitize.cmake)

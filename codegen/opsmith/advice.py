@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from opsmith.diagnostics import Diagnostic, Rule, Severity
 from opsmith.model import Library, Operator, Role
 from opsmith.schema import Argument, ListType, OptionalType, Type, leaves, required
+from opsmith.schema.table import ROWS
 
 VOID_WITHOUT_MUTATION = Rule(
     "void-without-mutation",
@@ -65,16 +66,6 @@ _SIZE_NAME = re.compile(
     r"(((in|out)(put)?|batch|new|self|target)_)?(sizes?|shape|numel)"
     r"|((max|total)_)?(seq_?len|length|num_(rows|tokens))(_[a-z])?"
 )
-# The types that also take what is passed for the key.
-_WIDER = {
-    "bool": ("SymBool", "int", "SymInt", "DeviceIndex", "float", "complex", "Scalar"),
-    **dict.fromkeys(
-        ("int", "SymInt", "DeviceIndex"),
-        ("int", "SymInt", "DeviceIndex", "float", "complex", "Scalar"),
-    ),
-    "float": ("complex", "Scalar"),
-    "complex": ("Scalar",),
-}
 
 
 def advise(library: Library) -> Iterator[tuple[Operator, Diagnostic]]:
@@ -159,4 +150,5 @@ def _includes(wide: Type, narrow: Type) -> bool:
         return takes_one and _includes(wide.element, narrow.element)
     if isinstance(wide, ListType):
         return wide.size is not None and _includes(wide.element, narrow)
-    return wide == narrow or str(wide) in _WIDER.get(str(narrow), ())
+    row = ROWS.get(str(narrow))
+    return wide == narrow or (row is not None and str(wide) in row.taken_by)

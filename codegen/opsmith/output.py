@@ -73,7 +73,7 @@ def plan(folder: Path, files: Mapping[str, str]) -> Plan:
     writes, obstacles = {}, []
     try:
         for path, text in {MANIFEST: manifest, **files}.items():
-            wanted, present = text.encode(), _read(folder / path)
+            wanted, present = text.encode(), _read(f"{folder}/{path}")
             if present is not None and not _has_banner(present):
                 obstacles.append(path)
             # git may have checked the file out with other line ends.
@@ -90,9 +90,10 @@ def plan(folder: Path, files: Mapping[str, str]) -> Plan:
         raise _failure(folder, error) from None
 
 
-def _read(file: Path) -> bytes | None:
+def _read(file: Path | str) -> bytes | None:
     try:
-        return file.read_bytes()
+        with open(file, "rb", buffering=0) as opened:
+            return opened.read()
     except FileNotFoundError:
         return None
 
@@ -135,22 +136,25 @@ def _swap(plan: Plan, staging: Path) -> None:
     """Writes everything aside first, so that only renames touch the old output."""
     paths = [*plan.removals, *plan.writes]
     new = {path: staging / str(number) for number, path in enumerate(paths)}
-    old = {path: file.with_suffix(".old") for path, file in new.items()}
+    # Strings, since thousands of `Path`s take longer than the writing.
+    old = {path: f"{file}.old" for path, file in new.items()}
+    final = {path: f"{plan.folder}/{path}" for path in paths}
     for path, content in plan.writes.items():
         new[path].write_bytes(content)
         # A copy, so that the file, which may be the manifest, is never missing.
-        if os.path.lexists(plan.folder / path):
-            shutil.copy2(plan.folder / path, old[path], follow_symlinks=False)
+        if os.path.lexists(final[path]):
+            shutil.copy2(final[path], old[path], follow_symlinks=False)
     started = []
     try:
         for path in plan.removals:
             started.append(path)
-            os.replace(plan.folder / path, old[path])
+            os.replace(final[path], old[path])
         _prune(plan.folder, plan.unlisted)
         for path in plan.writes:
             started.append(path)
-            (plan.folder / path).parent.mkdir(parents=True, exist_ok=True)
-            os.replace(new[path], plan.folder / path)
+            if not os.path.isdir(parent := os.path.dirname(final[path])):
+                os.makedirs(parent)
+            os.replace(new[path], final[path])
     except BaseException:
         for path in reversed(started):
             file = plan.folder / path

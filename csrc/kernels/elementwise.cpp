@@ -4,6 +4,8 @@
 
 namespace qops::kernels {
 
-const ElementwiseTable& elementwise_table() { return QOPS_ACTIVE_TABLE(kElementwise); }
+const ElementwiseTable& elementwise_table() {
+  return OPSMITH_TABLE(active_isa(), kElementwise);
+}
 
 }  // namespace qops::kernels

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "kernels/sum.h"
+#include "opsmith/instruction_sets.h"
 
 namespace qops::kernels {
 
@@ -32,12 +33,6 @@ using ElementwiseTable =
     std::tuple<ElementwiseKernels<uint8_t>, ElementwiseKernels<int8_t>,
                ElementwiseKernels<int32_t>, WidenHalves>;
 
-namespace portable {
-extern const ElementwiseTable kElementwise;
-}
-
-namespace avx2 {
-extern const ElementwiseTable kElementwise;
-}
+OPSMITH_DECLARE_TABLES(ElementwiseTable, kElementwise)
 
 }  // namespace qops::kernels

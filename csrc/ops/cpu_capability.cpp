@@ -5,7 +5,7 @@
 namespace qops::native {
 
 std::string cpu_capability() {
-  return std::string(kernels::isa_name(kernels::active_isa()));
+  return std::string(opsmith::name_of(kernels::active_isa()));
 }
 
 }  // namespace qops::native

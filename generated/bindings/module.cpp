@@ -12,8 +12,8 @@
 
 #include <list>
 
+#include "opsmith/abi.h"
 #include "opsmith/binding.h"
-#include "opsmith/rule_tensors.h"
 #include "readers.h"
 
 namespace opsmith {
@@ -191,7 +191,7 @@ c10::SymInt dynamic_size(const at::Tensor& fake, int64_t min, int64_t max) {
 }  // namespace opsmith
 
 PYBIND11_MODULE(_C, module) {
-  opsmith::rule::make_dynamic_size = opsmith::dynamic_size;
+  opsmith::make_dynamic_size = opsmith::dynamic_size;
   for (const opsmith::Binding& binding : opsmith::bindings()) {
     module.attr(binding.function) = opsmith::function_for(binding);
   }

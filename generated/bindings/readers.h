@@ -166,6 +166,24 @@ inline Reader tuple_reader(std::vector<Reader> readers) {
   });
 }
 
+inline Reader dict_reader(Reader read_key, Reader read_value, const c10::Type& type) {
+  return pushing([=, keys = type.containedType(0), values = type.containedType(1)](
+                     py::handle object) -> std::optional<IValue> {
+    if (!PyDict_Check(object.ptr())) {
+      return std::nullopt;
+    }
+    c10::impl::GenericDict dict(keys, values);
+    for (const auto& [key, value] : py::reinterpret_borrow<py::dict>(object)) {
+      std::vector<IValue> pair;
+      if (!read_key(key, pair) || !read_value(value, pair)) {
+        return std::nullopt;
+      }
+      dict.insert(std::move(pair[0]), std::move(pair[1]));
+    }
+    return dict;
+  });
+}
+
 // `type` is the schema's own; `stored` is what the dispatcher knows it as.
 inline Reader reader_for(const c10::Type& type, const c10::Type& stored, int32_t size) {
   std::vector<Reader> inner;
@@ -186,6 +204,8 @@ inline Reader reader_for(const c10::Type& type, const c10::Type& stored, int32_t
       return list_reader(inner[0], stored.containedType(0), size);
     case TypeKind::TupleType:
       return tuple_reader(inner);
+    case TypeKind::DictType:
+      return dict_reader(inner[0], inner[1], stored);
     case TypeKind::TensorType:
       return tensor_reader();
     case TypeKind::IntType:

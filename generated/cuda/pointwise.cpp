@@ -6,14 +6,12 @@
 
 namespace opsmith::pointwise {
 
-void run_on_cuda(const Compiled& formula, void (*evaluate)(const CudaJob&),
-                 std::initializer_list<Operand> inputs,
-                 std::initializer_list<double> scalars, const Operand& out) {
-  const Job job{formula, /*use_avx2=*/false, inputs, scalars, out};
+void run_on_cuda(const Job& job, void (*evaluate)(const CudaJob&)) {
+  const Operand& out = job.out;
   const cuda::CodeType type = cuda::code_type(out.codes);
   const cuda::Output output = cuda::output_of(out.codes);
   SmallVector<CudaInput, 2> given;
-  for (const Operand& input : inputs) {
+  for (const Operand& input : job.inputs) {
     given.push_back(
         {cuda::input_of(input.codes, out.codes), input.scale, input.zero_point});
   }
@@ -23,7 +21,7 @@ void run_on_cuda(const Compiled& formula, void (*evaluate)(const CudaJob&),
   }
   evaluate({type,
             {given.data(), given.size()},
-            scalars.begin(),
+            job.scalars.data(),
             output,
             out.scale,
             out.zero_point,

@@ -12,8 +12,8 @@ from typing import Any
 
 import torch
 
-# As src/label.cpp writes it. A library built for another torch may not even load, so
-# this is read from the file.
+# As src/description.cpp writes it. A library built for another torch may not even
+# load, so this is read from the file.
 _LABEL = re.compile(rb"opsmith label: torch (\d+)\.(\d+)\.(\d+)(\+?), (\w+) as (\w+);")
 _REBUILD = (
     "Rebuild it against this torch: run `pip install --no-build-isolation "
@@ -36,6 +36,10 @@ def _extension() -> tuple[str, Path | None]:
 
 def package() -> str:
     return _extension()[0]
+
+
+def extension_file() -> Path | None:
+    return _extension()[1]
 
 
 def _check_label(file: Path) -> bool:

@@ -11,9 +11,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch._library.fake_class_registry import FakeScriptObject
 
-from . import _library
+from . import _library, _private
 
 _INTEGERS = (int, torch.SymInt, numbers.Integral)
 _REALS = (*_INTEGERS, float, torch.SymFloat, numbers.Real)
@@ -38,7 +37,7 @@ _LEAVES: dict[str, tuple[str, tuple[type, ...]]] = {
     "Storage": ("storage", (torch.UntypedStorage, torch.TypedStorage)),
 }
 _LEAVES |= {f"Sym{name.title()}": _LEAVES[name] for name in ("int", "bool")}
-_SCRIPT_OBJECTS = (torch.ScriptObject, FakeScriptObject)
+_SCRIPT_OBJECTS = (torch.ScriptObject, _private.FakeScriptObject)
 # The names of the values, in the order that torch numbers them.
 _CONSTANTS = {
     "Layout": "strided sparse_coo sparse_csr _mkldnn "
@@ -77,13 +76,13 @@ class _Type:
             item.has_enumeration for item in self.items
         )
         if self.is_nested:
-            container = "list" if self.kind == "ListType" else "tuple"
+            container = self.kind.removesuffix("Type").lower()
             self.name = f"{container}[{', '.join(item.name for item in self.items)}]"
         self.name += " | None" * self.is_optional
 
     @property
     def is_nested(self) -> bool:
-        return self.kind in ("ListType", "TupleType")
+        return self.kind in ("ListType", "TupleType", "DictType")
 
     def accepts(self, value: Any, loosely: bool) -> bool:
         if value is None:
@@ -94,6 +93,12 @@ class _Type:
             if loosely and self.is_number and isinstance(value, torch.Tensor):
                 return value.numel() == 1
             return isinstance(value, self.classes)
+        if self.kind == "DictType":
+            keys, values = self.items
+            return isinstance(value, dict) and all(
+                keys.accepts(key, False) and values.accepts(item, False)
+                for key, item in value.items()
+            )
         if not _is_sequence(value):
             return self.size > 0 and self.items[0].accepts(value, loosely)
         types = self.items * len(value) if self.kind == "ListType" else self.items
@@ -158,13 +163,13 @@ class _Parameter:
 
 class _Overload:
     def __init__(self, op: Any) -> None:
-        self.op = op
-        self.parameters = {p.name: p for p in map(_Parameter, op._schema.arguments)}
+        self.op, schema = op, _private.schema(op)
+        self.parameters = {p.name: p for p in map(_Parameter, schema.arguments)}
         self.positional = [p for p in self.parameters.values() if not p.is_keyword_only]
         names = [parameter.name for parameter in self.positional]
         keywords = list(self.parameters)[len(names) :]
         self.usage = f"({', '.join(names + ['*'] * bool(keywords) + keywords)})"
-        self.returns = tuple(_Type(result.real_type) for result in op._schema.returns)
+        self.returns = tuple(_Type(result.real_type) for result in schema.returns)
         self.has_enumeration = any(type.has_enumeration for type in self.returns)
 
     def with_receiver(
@@ -232,9 +237,11 @@ class Overloads:
             "out" in overload.parameters and overload.parameters["out"].is_required
             for overload in self._overloads
         )
-        # A tuple is also told apart by its length.
+        # A tuple is also told apart by its length, and a dict by what it holds.
         types = (p.type for o in self._overloads for p in o.parameters.values())
-        self._classes_decide = all(type.kind != "TupleType" for type in types)
+        self._classes_decide = all(
+            type.kind not in ("TupleType", "DictType") for type in types
+        )
 
     def call_eagerly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Remembers the overload that these classes of arguments lead to."""

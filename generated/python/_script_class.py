@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from . import _private
+
 
 def field(name: str) -> property:
     return property(operator.attrgetter(name))
@@ -20,4 +22,6 @@ class ScriptClass(type):
 
     def __instancecheck__(self, value: Any) -> bool:
         name = ".".join(("__torch__.torch.classes", *self._bound))
-        return isinstance(value, torch.ScriptObject) and str(value._type()) == name
+        return (
+            isinstance(value, torch.ScriptObject) and _private.class_name(value) == name
+        )

@@ -4,8 +4,6 @@
 #include <limits>
 #include <string>
 
-#include "opsmith/call.h"
-
 namespace opsmith {
 namespace {
 
@@ -60,21 +58,6 @@ void check_channels(const char* who, std::string_view owner,
 bool holds_codes(ScalarType dtype) {
   return dtype == ScalarType::Byte || dtype == ScalarType::Char ||
          dtype == ScalarType::Int;
-}
-
-void check_plain(const Call& call, const char* name, const Tensor& tensor, double scale,
-                 int64_t zero_point) {
-  OPSMITH_CHECK(holds_codes(tensor.scalar_type()), call.op(), ": ", name,
-                " must hold torch.uint8, torch.int8 or torch.int32 codes, but is ",
-                dtype_name(tensor.scalar_type()));
-  check_parameters(call.op(), name, {scale, zero_point}, tensor.scalar_type());
-}
-
-void check_plain_output(const Call& call, const TensorSpec& spec,
-                        PerTensor parameters) {
-  if (holds_codes(spec.dtype)) {
-    check_parameters(call.op(), "", parameters, spec.dtype);
-  }
 }
 
 }  // namespace opsmith

@@ -2,135 +2,40 @@
 #include "opsmith/rule.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <span>
+#include <numeric>
+
+#include "opsmith/library.h"
 
 namespace opsmith::rule {
 namespace {
 
 constexpr int64_t kLongestList = 1 << 20;
 
-[[noreturn]] void overflow() { fail(Error::RuntimeError, "integer overflow"); }
-
-void check_divisor(const Bool& is_nonzero) {
-  check(is_nonzero, [] { return "division by zero"; });
-}
-
-// Applies `plain` to two concrete values and `symbolic` otherwise. SymInt's own
-// operators wrap on overflow, and round concrete and symbolic quotients differently.
-template <class Plain, class Symbolic>
-Int combine(const Int& a, const Int& b, Plain plain, Symbolic symbolic) {
-  const auto x = known(a), y = known(b);
-  if (!x || !y) {
-    return symbolic(a, b);
-  }
-  int64_t result = 0;
-  if (plain(*x, *y, &result)) {
-    overflow();
-  }
-  return Int(result);
-}
-
 void check_not_negative(const char* what, const List<Int>& values) {
-  for (const Int& value : values) {
-    check(greater_equal(value, Int(0)),
-          [&] { return str("an output cannot have the ", what, " ", text(values)); });
+  for (const Int value : values) {
+    OPSMITH_ASSERT(value >= 0, "an output cannot have the ", what, " ", values);
   }
+}
+
+template <class T>
+T extreme(const List<T>& items, T (*pick)(T, T)) {
+  if (items.size() == 0) {
+    fail(Error::ValueError, "an empty sequence has no minimum or maximum");
+  }
+  return std::accumulate(items.begin() + 1, items.end(), items[0], pick);
+}
+
+size_t step_count(Int start, Int stop, Int step) {
+  if (step.decided() == 0) {
+    fail(Error::ValueError, "a step cannot be zero");
+  }
+  return checked_length(-((start - stop) / step));
 }
 
 }  // namespace
 
-void fail(Error error, Str message) { throw Failure{error, std::move(message)}; }
-
-Int add(const Int& a, const Int& b) {
-  const auto plain = [](int64_t x, int64_t y, int64_t* sum) {
-    return __builtin_add_overflow(x, y, sum);
-  };
-  return combine(a, b, plain, std::plus());
-}
-
-Int subtract(const Int& a, const Int& b) {
-  const auto plain = [](int64_t x, int64_t y, int64_t* difference) {
-    return __builtin_sub_overflow(x, y, difference);
-  };
-  return combine(a, b, plain, std::minus());
-}
-
-Int multiply(const Int& a, const Int& b) {
-  const auto plain = [](int64_t x, int64_t y, int64_t* product) {
-    return __builtin_mul_overflow(x, y, product);
-  };
-  return combine(a, b, plain, std::multiplies());
-}
-
-Int floor_divide(const Int& a, const Int& b) {
-  check_divisor(not_equal(b, Int(0)));
-  const auto plain = [](int64_t x, int64_t y, int64_t* quotient) {
-    if (y == -1) {
-      return __builtin_sub_overflow(0, x, quotient);
-    }
-    *quotient = x / y - (x % y != 0 && (x < 0) != (y < 0));
-    return false;
-  };
-  return combine(a, b, plain, std::divides());
-}
-
-Int modulo(const Int& a, const Int& b) {
-  check_divisor(not_equal(b, Int(0)));
-  const auto plain = [](int64_t x, int64_t y, int64_t* remainder) {
-    const int64_t truncated = y == -1 ? 0 : x % y;
-    *remainder = truncated + (truncated != 0 && (x < 0) != (y < 0) ? y : 0);
-    return false;
-  };
-  return combine(a, b, plain, std::modulus());
-}
-
-Int power(const Int& base, const Int& exponent) {
-  int64_t remaining = decide(exponent);
-  if (remaining < 0) {
-    fail(Error::ValueError, "an integer to a negative power is not an integer");
-  }
-  Int result(1);
-  for (Int square = base; remaining > 0; remaining /= 2) {
-    if (remaining % 2) {
-      result = multiply(result, square);
-    }
-    if (remaining > 1) {
-      square = multiply(square, square);
-    }
-  }
-  return result;
-}
-
-Float divide(const Float& a, const Float& b) {
-  check_divisor(not_equal(b, Float(0.0)));
-  return a / b;
-}
-
-Float power(const Float& base, const Float& exponent) {
-  const double x = decide(base);
-  const double y = decide(exponent);
-  const double result = std::pow(x, y);
-  if (!std::isfinite(result) && std::isfinite(x) && std::isfinite(y)) {
-    fail(Error::ValueError, str(x, " ** ", y, " is not a finite real number"));
-  }
-  return result;
-}
-
-Int to_int(double whole) {
-  if (!(whole >= -0x1p63 && whole < 0x1p63)) {
-    fail(Error::ValueError, str("cannot convert ", whole, " to an integer"));
-  }
-  return Int(static_cast<int64_t>(whole));
-}
-
-Int truncate(const Float& value) {
-  return decide(less(value, Float(0.0))) ? ceil(value) : floor(value);
-}
-
-size_t position(const Int& index, size_t length) {
-  const int64_t at = decide(index), count = static_cast<int64_t>(length);
+size_t position(Int index, size_t length) {
+  const int64_t at = index.decided(), count = static_cast<int64_t>(length);
   if (at < -count || at >= count) {
     fail(Error::IndexError,
          str("index ", at, " is out of range for ", count, " items"));
@@ -138,121 +43,153 @@ size_t position(const Int& index, size_t length) {
   return at < 0 ? at + count : at;
 }
 
-size_t checked_length(const Int& length) {
-  const int64_t count = decide(length);
+size_t checked_length(Int length) {
+  const int64_t count = length.decided();
   if (count > kLongestList) {
     fail(Error::ValueError, str("a list of ", count, " items is too long"));
   }
   return std::max<int64_t>(count, 0);
 }
 
-List<Int> range(const Int& start, const Int& stop, const Int& step) {
-  if (decide(step) == 0) {
-    fail(Error::ValueError, "a step cannot be zero");
+void check_unpacked(size_t length, Int count, bool may_have_more) {
+  if (may_have_more ? length < count : length != count) {
+    fail(Error::ValueError, text("expected ", may_have_more ? "at least " : "", count,
+                                 " values to unpack, found ", Int(length)));
   }
-  const size_t count =
-      checked_length(negate(floor_divide(subtract(start, stop), step)));
+}
+
+List<Int> range(Int start, Int stop, Int step) {
+  const size_t count = step_count(start, stop, step);
   List<Int> items;
   while (items.size() < count) {
-    items.push_back(items.empty() ? start : add(items.back(), step));
+    items.append(items.size() ? items[-1] + step : start);
   }
   return items;
 }
 
-List<size_t> positions(const Bound& start, const Bound& stop, const Bound& step,
-                       size_t length) {
-  const int64_t count = static_cast<int64_t>(length), stride = step ? decide(*step) : 1;
-  const int64_t lowest = stride < 0 ? -1 : 0, highest = stride < 0 ? count - 1 : count;
+Slice::Slice(const Bound& start, const Bound& stop, const Bound& step, size_t length)
+    : stride(step ? step->decided() : 1) {
+  const int64_t size = static_cast<int64_t>(length);
+  const int64_t lowest = stride < 0 ? -1 : 0, highest = stride < 0 ? size - 1 : size;
   const auto resolve = [&](const Bound& bound, int64_t otherwise) {
-    const int64_t at = bound ? decide(*bound) : otherwise;
-    return Int(std::clamp(bound && at < 0 ? at + count : at, lowest, highest));
+    const int64_t at = bound ? bound->decided() : otherwise;
+    return std::clamp(bound && at < 0 ? at + size : at, lowest, highest);
   };
-  const Int first = resolve(start, stride < 0 ? highest : lowest);
-  const Int end = resolve(stop, stride < 0 ? lowest : highest);
-  return map(range(first, end, Int(stride)),
-             [](const Int& at) { return static_cast<size_t>(decide(at)); });
+  first = resolve(start, stride < 0 ? highest : lowest);
+  count = step_count(first, resolve(stop, stride < 0 ? lowest : highest), stride);
 }
 
-TensorSpec empty(List<Int> sizes, ScalarType dtype, Device device,
-                 MemoryFormat memory_format) {
+Int sum(const List<Int>& items) {
+  return std::accumulate(items.begin(), items.end(), Int(0));
+}
+
+Float sum(const List<Float>& items) {
+  return std::accumulate(items.begin(), items.end(), Float(0.0));
+}
+
+Int product(const List<Int>& items) {
+  return std::accumulate(items.begin(), items.end(), Int(1), std::multiplies());
+}
+
+Float product(const List<Float>& items) {
+  return std::accumulate(items.begin(), items.end(), Float(1.0), std::multiplies());
+}
+
+Int min(const List<Int>& items) { return extreme<Int>(items, min); }
+Int max(const List<Int>& items) { return extreme<Int>(items, max); }
+Float min(const List<Float>& items) { return extreme<Float>(items, min); }
+Float max(const List<Float>& items) { return extreme<Float>(items, max); }
+
+TensorSpec Tensor::new_empty(const List<Int>& sizes) const {
+  return empty(sizes, dtype(), device());
+}
+
+TensorSpec Tensor::new_empty(const List<Int>& sizes, ScalarType dtype,
+                             MemoryFormat format) const {
+  return empty(sizes, dtype, device(), format);
+}
+
+TensorSpec empty(const List<Int>& sizes, ScalarType dtype, Device device,
+                 MemoryFormat format) {
   check_not_negative("shape", sizes);
-  const bool fits =
-      memory_format == MemoryFormat::Contiguous ||
-      (memory_format == MemoryFormat::ChannelsLast && sizes.size() == 4) ||
-      (memory_format == MemoryFormat::ChannelsLast3d && sizes.size() == 5);
-  if (!fits) {
-    fail(Error::RuntimeError,
-         str("an output of shape ", text(sizes), " cannot be ", text(memory_format)));
-  }
-  return {std::move(sizes), dtype, device, memory_format};
+  OPSMITH_ASSERT(format == MemoryFormat::Contiguous ||
+                     (format == MemoryFormat::ChannelsLast && sizes.size() == 4) ||
+                     (format == MemoryFormat::ChannelsLast3d && sizes.size() == 5),
+                 "an output of shape ", sizes, " cannot be ", format);
+  return {to_sizes(sizes), dtype, device, format};
 }
 
-TensorSpec empty_strided(List<Int> sizes, List<Int> strides, ScalarType dtype,
-                         Device device) {
+TensorSpec empty_strided(const List<Int>& sizes, const List<Int>& strides,
+                         ScalarType dtype, Device device) {
   check_not_negative("shape", sizes);
   check_not_negative("strides", strides);
-  if (sizes.size() != strides.size()) {
-    fail(Error::RuntimeError, str("an output of shape ", text(sizes),
-                                  " cannot have the strides ", text(strides)));
-  }
-  return {std::move(sizes), dtype, device, MemoryFormat::Contiguous,
-          std::move(strides)};
+  OPSMITH_ASSERT(sizes.size() == strides.size(), "an output of shape ", sizes,
+                 " cannot have the strides ", strides);
+  return {to_sizes(sizes), dtype, device, MemoryFormat::Contiguous, to_sizes(strides)};
 }
 
-TensorSpec empty_like(const Tensor& like, ScalarType dtype, Device device,
-                      MemoryFormat memory_format) {
-  if (memory_format != MemoryFormat::Preserve) {
-    return empty(shape(like), dtype, device, memory_format);
+TensorSpec empty_like(Tensor like) { return empty_like(like, like.dtype()); }
+
+TensorSpec empty_like(Tensor like, ScalarType dtype) {
+  return empty_like(like, dtype, like.device());
+}
+
+TensorSpec empty_like(Tensor like, ScalarType dtype, Device device,
+                      MemoryFormat format) {
+  if (format != MemoryFormat::Preserve) {
+    return empty(like.shape(), dtype, device, format);
   }
   // Without the cost of carrying strides.
-  if (has_usual_strides(like)) {
-    return {shape(like), dtype, device};
+  if (like.has_usual_strides()) {
+    return {to_sizes(like.shape()), dtype, device};
   }
-  if (is_surely_dense(like)) {
-    return empty_strided(shape(like), strides(like), dtype, device);
+  if (like.is_surely_dense()) {
+    return empty_strided(like.shape(), like.strides(), dtype, device);
   }
-  return empty(shape(like), dtype, device, suggest_memory_format(like));
+  return empty(like.shape(), dtype, device, like.suggest_memory_format());
 }
 
-TensorSpec empty_broadcast(const List<Tensor>& tensors) {
-  const Tensor* leader = &tensors[0];
+TensorSpec empty_pointwise(const List<Tensor>& tensors) {
+  Tensor leader = tensors[0];
   if (tensors.size() == 1) {
-    return empty_like(*leader, dtype(*leader), device(*leader), MemoryFormat::Preserve);
+    return empty_like(leader);
   }
-  List<Int> sizes = shape(*leader);
-  for (const Tensor& tensor : std::span(tensors.data() + 1, tensors.size() - 1)) {
-    sizes = broadcast(sizes, shape(tensor));
-    leader = tensor.dim() > leader->dim() ? &tensor : leader;
+  List<Int> sizes = leader.shape();
+  for (const Tensor tensor : tensors.slice(1)) {
+    sizes = broadcast(sizes, tensor.shape());
+    leader = tensor.dim() > leader.dim() ? tensor : leader;
   }
-  return empty(std::move(sizes), dtype(*leader), device(*leader),
-               suggest_memory_format(*leader));
+  return leader.new_empty(sizes, leader.dtype(), leader.suggest_memory_format());
 }
 
-Str join(std::initializer_list<std::string_view> parts) {
+Results::Results(std::initializer_list<Returned> returned) {
+  for (const auto& [first, count, is_list] : returned) {
+    outputs.specs.insert(outputs.specs.end(), first, first + count);
+    outputs.results.push_back({count, is_list});
+  }
+}
+
+Results spread(const List<TensorSpec>& specs, Int count) {
+  Results results(std::initializer_list<Returned>{});
+  for (const TensorSpec& spec : unpack(specs, count)) {
+    results.outputs.add(spec);
+  }
+  return results;
+}
+
+const char* rule_name(const Form& form) {
+  return form.structure ? form.structure->name : form.name.c_str();
+}
+
+Str join(std::initializer_list<Part> parts) {
   Str whole;
-  for (const std::string_view part : parts) {
-    whole += part;
+  for (const auto& [value, print] : parts) {
+    whole += print ? print(value) : static_cast<const char*>(value);
   }
   return whole;
 }
 
-Str text(const Int& value) { return str(value); }
-
-Str text(const Float& value) {
-  if (!known(value)) {
-    return str(value);
-  }
-  char digits[32];
-  const Str shortest(digits,
-                     std::to_chars(digits, std::end(digits), *known(value)).ptr);
-  return shortest.find_first_of(".en") == Str::npos ? shortest + ".0" : shortest;
-}
-
-Str text(const Bool& value) {
-  return !known(value) ? str(value) : *known(value) ? "True" : "False";
-}
-
-Str text(MemoryFormat value) {
+Str printed(MemoryFormat value) {
   constexpr const char* kNames[] = {"contiguous_format", "preserve_format",
                                     "channels_last", "channels_last_3d"};
   return str("torch.", kNames[static_cast<int>(value)]);

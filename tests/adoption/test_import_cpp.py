@@ -158,7 +158,7 @@ def test_a_missing_schema_is_inferred_from_the_function(imported):
         ('m.impl("f", key, f_cpu);', "f: `key` is not a dispatch key"),
         ('m.impl("f", f_cpu);\nm.impl("f", lib::gpu::f_cuda);', "f: it has several"),
         ('m.impl("g", f_cpu);', "g: it has a CompositeImplicitAutograd kernel, but no def"),
-        ('m.def("g(Dict(str, int) x) -> ()");', "g: unknown type `Dict`"),
+        ('m.def("g(Future(int) x) -> ()");', "g: unknown type `Future`"),
         ('m.def("g(Tensor x) -> Tensor(a!)");', "g: this return is not an argument"),
         ('m.def("f(int x) -> ()");', "f: `f` is already defined"),
         ('m.def("g", &unknown);', "g: its schema cannot be inferred"),

@@ -13,7 +13,7 @@ print("loading")
 library = torch.library.Library("demo", "DEF")
 library.define("f.second(Tensor! x, Tensor(a!)[] y, Tensor!? z, float eps=1e-5) -> ()")
 library.define('f(Tensor x, *, str mode="a", ScalarType? dtype=None) -> Tensor', tags=[torch.Tag.pointwise])
-library.define("g(Dict(str, int) table) -> ()")
+library.define("g(Future(int) table) -> ()")
 library.impl("f", lambda x, **_: x.clone(), "CPU")
 library.impl("f", lambda x, **_: x.clone(), "CompositeExplicitAutograd")
 """
@@ -58,7 +58,7 @@ def test_a_live_namespace_with_the_sources_of_its_kernels(project, imported):
     }
     assert "has kernels for CPU, CompositeExplicitAutograd\n" in result.text
     assert result.said("error") == [
-        "torch.ops.demo: error: demo::g: unknown type `Dict`"
+        "torch.ops.demo: error: demo::g: unknown type `Future`"
     ]
 
 

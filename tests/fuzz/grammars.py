@@ -14,7 +14,7 @@ SCHEMA = {
     "arguments": ["<argument>", "<argument>, <arguments>", "*, <arguments>", ""],
     "argument": ["<type> <word>", "<type> <word>=<default>", "Tensor self", "Tensor(a!) out", "Tensor(a!) self"],
     "word": "a b c x self out dtype layout device pin_memory scale zero_point from a_scale".split(),
-    "type": ["<base>", "Tensor", "<type>?", "<type>[]", "<type>[2]", "<base><alias>", "<type>[]<alias>", "(<type>, <type>)"],
+    "type": ["<base>", "Tensor", "<type>?", "<type>[]", "<type>[2]", "<base><alias>", "<type>[]<alias>", "(<type>, <type>)", "Dict(<base>, <type>)"],
     "base": """Tensor int SymInt float bool SymBool complex str Scalar ScalarType Layout MemoryFormat QScheme
         Device DeviceIndex Generator Storage Stream Dimname __torch__.torch.classes.demo.T <junk>""".split(),
     "alias": ["!", "(a)", "(a!)", "(b!)", "(a|b)", "(a -> *)", "(*)"],

@@ -44,3 +44,15 @@ def test_a_kernel_exists_only_under_its_condition(zoo):
 
 def test_cpp_passes_a_factory_its_options_as_one(zoo):
     assert zoo.sometimes(torch.ones(1, dtype=torch.int32)) == "int signed char float"
+
+
+def test_a_kernel_registered_by_hand_runs_whichever_came_first(zoo):
+    q = torch.quantize_per_tensor(torch.tensor([1.0, 2.0]), 0.5, 0, torch.quint8)
+    assert zoo.by_hand(q).tolist() == zoo.by_hand(q, composite=True).tolist() == [1, 2]
+    assert zoo.by_hand(torch.ones(2, device="meta")).shape == (7,)
+    x = torch.ones(1, requires_grad=True)
+    zoo.by_hand(x).backward()
+    assert x.grad.item() == 3
+    with torch.library._scoped_library("zoo", "FRAGMENT") as late:
+        late.impl("twice", lambda q, times=2: q.dequantize(), "QuantizedCPU")
+        assert zoo.twice(q).tolist() == [1, 2]

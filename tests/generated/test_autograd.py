@@ -1,7 +1,11 @@
 """Version counters, and the backward that raises."""
 
+from functools import partial
+
 import pytest
 import torch
+
+from support.attached import check_attached
 
 
 def leaf():
@@ -124,3 +128,9 @@ def test_autograd_none_leaves_room_for_a_backward(zoo):
         x = leaf()
         zoo.twice(x, free=True).sum().backward()
     assert x.grad.tolist() == [5, 5, 5]
+
+
+@pytest.mark.parametrize("name", ["twice", "reverse"])
+def test_what_an_attached_backward_does_not_cover_raises(zoo, name):
+    forms = (partial(getattr(zoo, each), free=True) for each in (name, f"{name}_"))
+    check_attached(getattr(torch.ops.zoo, name).free, *forms)

@@ -123,3 +123,59 @@ def test_a_program_saved_with_a_former_name_loads(zoo, tmp_path):
 
 def test_an_operator_in_another_namespace(zoo):
     assert zoo.int(1) == torch.ops.annex.int(1) == 2
+
+
+def test_autocast_comes_before_the_rule(zoo):
+    with pytest.raises(RuntimeError, match="the dtypes differ"):
+        zoo.twice(X, alike=X.bfloat16())
+    with torch.autocast("cpu"):
+        assert zoo.twice(X, alike=X.bfloat16()).equal(2 * X.bfloat16())
+
+
+def test_tensors_that_the_dispatcher_misses_choose_the_backend(zoo):
+    assert zoo.nested([[X], [X, X]]).equal(X + 2)
+    assert zoo.nested([[X.to("meta")]]).is_meta
+    assert zoo.nested([]).item() == 1
+    assert zoo.nested(many=None, pair=(X, 1)) == "CPU"
+    assert zoo.nested(many=[X.to_sparse()], pair=(X, 1)) == "SparseCPU"
+    with torch.inference_mode():
+        assert zoo.nested([[X + 1]]).equal(X + 2)
+    compiled = torch.compile(
+        lambda x: zoo.nested([[x]]), backend="eager", fullgraph=True
+    )
+    assert compiled(X).equal(X + 1)
+    with pytest.raises(RuntimeError, match="zoo::nested has no backward"):
+        zoo.nested([[X.clone().requires_grad_()]]).sum().backward()
+    with pytest.raises(NotImplementedError, match="dispatch key Conjugate"):
+        zoo.nested([[X.cfloat().conj()]])
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda t: t.narrow(1, 1, 3),
+        lambda t: t[::2, ::3],
+        lambda t: t.permute(2, 0, 1)[1:, :, 1:],
+        lambda t: t[..., 5],
+    ],
+)
+def test_for_each_element_fills_an_out_of_any_strides(zoo, part):
+    memory, wanted = torch.zeros(2, 70, 50, 40)
+    values = torch.rand(part(memory).shape)
+    zoo.bump(part(memory), each=values)
+    part(wanted).copy_(values + 1)
+    assert memory.equal(wanted)
+
+
+def test_for_each_element_reads_an_input_before_it_writes_over_it(zoo):
+    x = torch.arange(0.0, 20_000, 2)
+    zoo.bump(x[1:], each=x[:-1])
+    assert x[1:].equal(torch.arange(1.0, 19_998, 2))
+
+
+def test_for_each_element_refuses_what_has_no_meaning(zoo):
+    with pytest.raises(RuntimeError, match="share one memory location"):
+        zoo.bump(torch.zeros(1).expand(3), each=torch.ones(3))
+    for shape in (2,), (2, 3):
+        with pytest.raises(RuntimeError, match=r"does not broadcast to \[3\]"):
+            zoo.bump(torch.zeros(3), each=torch.ones(shape))

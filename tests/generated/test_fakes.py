@@ -40,6 +40,7 @@ def test_opcheck(zoo):
     find = torch.ops.zoo.find
     for call in (
         (find.default, (X,)),
+        (find.helped, (), {"helped": X}),
         (find.parts, (X, 2, True)),
         (find.count, (X,), {"count": True}),
     ):

@@ -6,12 +6,14 @@ import os
 import random
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
 
+from support.attached import check_attached
 from support.building import build_package, run
 from support.paths import ROOT
 
@@ -40,10 +42,9 @@ def test_it_needs_only_the_c_interface_of_torch_and_no_python(site):
 @pytest.mark.skipif(
     "OTHER_PYTHON" not in os.environ, reason="`make test-stable` runs it"
 )
-def test_the_same_binary_passes_these_tests_under_another_torch(site, tmp_path):
+def test_the_same_binary_passes_these_tests_under_another_torch(site):
     given = {"STEADY_SITE": str(site), "PYTHONPATH": str(ROOT / "codegen")}
-    # Inductor's cache does not notice a change to the library's Python.
-    environment = os.environ | given | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+    environment = os.environ | given
     python = environment.pop("OTHER_PYTHON")
     other = run(python, "-c", "import torch; print(torch.__version__)")
     assert other.strip() != torch.__version__
@@ -194,6 +195,28 @@ def test_backward_raises_and_names_the_operator(steady):
             result.sum().backward()
     with pytest.raises(RuntimeError, match="leaf tensor"):
         steady.scale_(x)
+
+
+def test_forward_mode_raises(steady):
+    with pytest.raises(NotImplementedError, match="scale has no forward-mode"):
+        torch.func.jvp(steady.scale, (X,), (X,))
+
+
+def test_what_an_attached_backward_does_not_cover_raises(steady):
+    forms = (partial(each, by_hand=True) for each in (steady.scale, steady.scale_))
+    check_attached(torch.ops.steady_v2.scale.by_hand, *forms)
+
+
+def test_nested_tensors_reach_the_kernel(steady):
+    assert steady.positive(nested=[[X], [X, 2 * X]]).equal(-2 * X)
+    with pytest.raises(NotImplementedError, match="has no backward"):
+        steady.positive(nested=[[X.clone().requires_grad_()]]).sum().backward()
+
+
+def test_for_each_element_fills_an_out_with_gaps(steady):
+    memory = torch.zeros(2, 5)
+    steady.positive(memory.narrow(1, 1, 3), [[X]])
+    assert memory.equal(torch.nn.functional.pad(-X, (1, 1))) and memory._version > 0
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ def test_pytorchs_spelling(zoo):
         lambda: None,
         lambda: torch.empty(0, dtype=torch.quint8),
         lambda: quantized([9] * 4, 2.0, 1),
-        lambda: quantized([9] * 8, 2.0, 1)[::2],
+        lambda: quantized([9] * 8, 0.5, 3)[::2],
     ],
 )
 def test_the_kernel_sets_the_unknown_quantizer(zoo, out):
@@ -165,6 +165,46 @@ def test_quantized_and_plain_forms_share_a_kernel(zoo):
     assert zoo.shift(codes, 0.5, 3, 2.0, 7).tolist() == [4, 5]
     assert zoo.shift(codes, 0.5, 3, 2.0, 7, out=codes.new_empty(0)).tolist() == [4, 5]
     assert zoo.shift_(codes, 0.5, 3, 2.0, 7).tolist() == codes.tolist() == [4, 5]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda zoo, q: zoo.shift_(q[:2], 2.0, 7),
+        lambda zoo, q: zoo.shift_(q.detach(), 0.5, 4),
+        lambda zoo, q: zoo.shift(quantized([5, 6]), 2.0, 7, out=q[::2]),
+        lambda zoo, q: zoo.shift(quantized([5, 6]), 2.0, 7, out=q[:0]),
+        lambda zoo, q: zoo.shift(q.view(2, 2)[0], 2.0, 7, out=q),
+        lambda zoo, q: zoo.pad(quantized([5, 6], 2.0), 0, out=q[2:]),
+        lambda zoo, q: zoo.shift(quantized([5, 6], 2.0), copy=True, out=q[2:]),
+    ],
+)
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_codes_that_another_tensor_reads_keep_their_quantizer(zoo, write, mode):
+    with mode():
+        q = quantized([1, 2, 3, 4])
+        with pytest.raises(RuntimeError, match="shares its memory with another tensor"):
+            write(zoo, q)
+    assert parts(q) == ([1, 2, 3, 4], 0.5, 3)
+
+
+def test_a_view_is_written_with_its_own_parameters_and_a_whole_with_any(zoo):
+    q = quantized([1, 2, 3, 4])
+    zoo.shift_(q[:2], 0.5, 3)
+    assert parts(q) == ([4, 5, 3, 4], 0.5, 3)
+    q.untyped_storage()
+    assert parts(zoo.shift_(q, 2.0, 7)) == ([7, 8, 6, 7], 2.0, 7)
+
+
+def test_per_channel_parameters_are_where_the_codes_are(zoo):
+    given = torch.ones(2, 2), torch.ones(2), torch.zeros(2, dtype=torch.int64)
+    result = torch.ops.zoo.shift.anywhere(*given, 0, torch.device("meta"))
+    # torch has these kernels for every device but `meta`.
+    for read in (
+        torch.ops.aten.q_per_channel_scales,
+        torch.ops.aten.q_per_channel_zero_points,
+    ):
+        assert read.default._op_dk(torch._C.DispatchKey.QuantizedCPU, result).is_meta
 
 
 def test_per_channel_and_like(zoo):

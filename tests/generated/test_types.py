@@ -9,7 +9,7 @@ import torch
 import yaml
 
 from opsmith.read.keys import KEYS
-from opsmith.schema.types import BASE_TYPE_NAMES
+from opsmith.schema.table import ROWS
 from support.paths import ROOT
 from support.routes import both_routes, through_torch_ops
 
@@ -41,6 +41,8 @@ POSITIONAL = [
     ([X, X], "tensors 2"),
     ([X, None], "optional_tensors 1 0"),
     ([["a"], ["b", "c"]], "nested 2 c"),
+    ({"a": 1, "b": 2}, "dict 2 2"),
+    ({1: [0.5, 1.5]}, "dict_of_lists 1.5"),
 ]
 KEYWORDS = [
     ({"n": 1, "x": 2.5, "flag": True, "pair": 4}, "1 2.5 1 [4, 4]"),
@@ -66,9 +68,9 @@ def test_the_fixture_uses_every_type_and_key():
     assert {key for entry in entries for key in entry} == {*KEYS, "def", "class"}
     schemas = " ".join(entry.get("func", "") for entry in entries)
     # torch 2.13 no longer has Dimname.
-    assert [
-        name for name in BASE_TYPE_NAMES if not re.search(rf"\b{name}\b", schemas)
-    ] == ["Dimname"]
+    assert [name for name in ROWS if not re.search(rf"\b{name}\b", schemas)] == [
+        "Dimname"
+    ]
 
 
 @both_routes
@@ -167,3 +169,12 @@ def test_a_docstring_is_the_text_that_was_written(zoo):
     assert doc.startswith("twice(self, times=2)\ntwice(self, times=2, *, out)\n")
     assert 'Multiplies by "times". Prose stays prose: """ */ \\x é 日本 \\\n' in doc
     assert "Deprecated: Use the other overload." in doc
+
+
+def test_a_dict_of_tensors_reaches_its_backend_and_comes_back(zoo):
+    doubled = zoo.give(dict={"x": X.clone().requires_grad_()})
+    assert list(doubled) == ["x"] and doubled["x"].equal(2 * X)
+    with pytest.raises(RuntimeError, match=r"zoo::give\.dict has no backward"):
+        doubled["x"].sum().backward()
+    with pytest.raises(TypeError, match=r"needs 'dict' to be dict\[str, Tensor\]"):
+        zoo.give(dict={"x": 1})

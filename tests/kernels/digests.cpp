@@ -242,7 +242,7 @@ void embedding(int bits, int64_t width) {
 }  // namespace
 
 int main() try {
-  std::printf("%s\n", std::string(isa_name(active_isa())).c_str());
+  std::printf("%s\n", std::string(name_of(active_isa())).c_str());
   // Every height and width of tile, with every remainder of the depth.
   for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 14}) {
     for (const int64_t channels : {1, 16, 23, 47, 64, 90, 277}) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,9 +15,12 @@ import torch
 
 from support.paths import ROOT
 
+COMPILER = shlex.split(os.environ.get("CXX", "c++"))
 # Kept between runs, so that only what changed is compiled again.
-_ENVIRONMENT = zlib.crc32(f"{sys.prefix} {torch.__version__}".encode())
+_ENVIRONMENT = zlib.crc32(f"{sys.prefix} {torch.__version__} {COMPILER}".encode())
 CACHE = ROOT / "build" / f"tests-{_ENVIRONMENT}"
+
+TORCH_HEADERS = Path(torch.__file__).parent / "include"
 
 
 def run(*command, **options):
@@ -44,9 +48,10 @@ def build_package(source):
 
 
 def check_syntax(generated, sources):
-    """One pass of the compiler over all of `sources`, which produces no code."""
+    """One pass of the compiler over `sources` and what they share, making no code."""
+    shared = (generated / "src" / name for name in ("types.cpp", "helpers.cpp"))
+    sources = [*sources, *filter(Path.exists, shared)]
     includes = "".join(f'#include "{source}"\n' for source in sources)
-    headers = Path(torch.__file__).parent / "include"
     listed = json.loads((generated / "sources.json").read_text())
     flags = (
         *listed["extra_compile_args"],
@@ -57,8 +62,16 @@ def check_syntax(generated, sources):
         "-I",
         generated.parent,
         "-isystem",
-        headers,
+        TORCH_HEADERS,
     )
-    run(
-        *shlex.split(os.environ.get("CXX", "c++")), *flags, "-xc++", "-", input=includes
-    )
+    run(*COMPILER, *flags, "-xc++", "-", input=includes)
+
+
+def included_headers(*names):
+    """All of torch's that including these brings in."""
+    folders = [TORCH_HEADERS, TORCH_HEADERS / "torch/csrc/api/include"]
+    folders.append(sysconfig.get_path("include"))
+    includes = "".join(f"#include <{name}>\n" for name in names)
+    flags = "-std=c++20", "-M", "-MG", *(f"-I{folder}" for folder in folders)
+    listed = run(*COMPILER, *flags, "-xc++", "-", input=includes)
+    return set(re.findall(rf"{re.escape(str(TORCH_HEADERS))}/(\S+)", listed))

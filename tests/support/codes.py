@@ -18,10 +18,11 @@ def random_codes(shape, dtype):
 
 
 def wrap(codes, scale, zero_point):
-    """A quantized tensor with the strides of `codes`."""
+    """A quantized tensor with the strides of `codes`, which is a view of no other."""
     memory = codes.new_empty(0).set_(codes.untyped_storage())
     whole = torch._make_per_tensor_quantized_tensor(memory, scale, zero_point)
-    return whole.as_strided(codes.shape, codes.stride(), codes.storage_offset())
+    layout = codes.storage_offset(), codes.shape, codes.stride()
+    return whole.set_(whole.untyped_storage(), *layout)
 
 
 def quantize(values, scale, zero_point, dtype):

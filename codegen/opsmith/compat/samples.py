@@ -4,6 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 from opsmith.schema import BaseType, ListType, OptionalType, TupleType, Type
+from opsmith.schema.table import ROWS
 
 
 class Sample(NamedTuple):
@@ -24,30 +25,7 @@ ONE_ELEMENT = Sample("one-element", "torch.tensor(2)")
 NONE = Sample("None", "None")
 DEVICE = Sample("Device", 'torch.device("cpu")')
 _INT, _FLOAT = Sample("int", "2"), Sample("float", "2.5")
-_BOOL, _COMPLEX = Sample("bool", "True"), Sample("complex", "1j")
-TEXT, _DEVICE_NAME = Sample("str", '"text"'), Sample("device-name", '"cpu"')
-
-_OF_BASE_TYPE = {
-    "Tensor": (TENSOR, ONE_ELEMENT),
-    "int": (_INT,),
-    "DeviceIndex": (_INT,),
-    "SymInt": (_INT, Sample("SymInt", "x.size(0)")),
-    "float": (_FLOAT, _INT),
-    "bool": (_BOOL,),
-    "SymBool": (_BOOL, Sample("SymBool", "x.size(0) > 2")),
-    "complex": (_COMPLEX, _FLOAT, _INT),
-    "Scalar": (_INT, _FLOAT, _BOOL, _COMPLEX),
-    "str": (TEXT, _DEVICE_NAME),
-    "Dimname": (TEXT,),
-    "Device": (DEVICE, _DEVICE_NAME),
-    "ScalarType": (Sample("ScalarType", "torch.float32"),),
-    "Layout": (Sample("Layout", "torch.strided"),),
-    "MemoryFormat": (Sample("MemoryFormat", "torch.channels_last"),),
-    "QScheme": (Sample("QScheme", "torch.per_tensor_affine"),),
-    "Generator": (Sample("Generator", "torch.Generator()"),),
-    "Storage": (Sample("Storage", "x.untyped_storage()"),),
-    "Stream": (Sample("Stream", "torch.Stream()"),),
-}
+_BOOL, TEXT = Sample("bool", "True"), Sample("str", '"text"')
 
 
 def _list(*items: Sample) -> Sample:
@@ -84,5 +62,9 @@ def samples(type: Type) -> tuple[Sample, ...]:
         )
         return (_tuple(*first), *varied)
     if isinstance(type, BaseType):
-        return _OF_BASE_TYPE[type.name]
+        inside = [samples(argument)[0].text for argument in type.arguments]
+        return tuple(
+            Sample(kind.format(*type.arguments), text.format(*inside))
+            for kind, text in ROWS[type.name].samples.items()
+        )
     return (Sample(str(type), f"torch.classes.{type.namespace}.{type.name}(...)"),)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from opsmith.lower import signatures, types
 from opsmith.lower.literals import cpp_comment, cpp_literal, cpp_string
 from opsmith.lower.signatures import Signature, Variables
-from opsmith.lower.target import Target
 from opsmith.model import Abi, Operator
 from opsmith.schema import Argument, leaves, required
 
@@ -21,7 +20,7 @@ _OPTION_GETTERS = (
 
 @dataclass(frozen=True)
 class Declaration:
-    comment: list[str]
+    comment: str
     signature: Signature
 
 
@@ -38,14 +37,13 @@ class ApiFunction:
     declaration: Declaration
     """With the defaults that C++ can express."""
     signature: Signature
-    type: str
-    handle: str
-    lookup: str
+    operator: str
+    """Its name, as a string."""
     arguments: str
     with_options: WithOptions | None
 
 
-def lower_api(operator: Operator, target: Target) -> ApiFunction:
+def lower_api(operator: Operator, previous: Operator | None) -> ApiFunction:
     schema, abi = operator.schema, operator.abi
     signature = signatures.of_operator(schema, abi)
     variables = Variables(schema.arguments)
@@ -58,18 +56,16 @@ def lower_api(operator: Operator, target: Target) -> ApiFunction:
     ]
     with_options = _with_options(operator, signature, variables, parameters)
     # If both had defaults, a call that gives only a dtype would fit either.
-    declared, type = signature, signature.type
+    declared = signature
     if with_options is None:
         declared = replace(signature, parameters=_with_defaults(parameters))
-        type = f"decltype(ops::{signature.name})"
-    prose = operator.description
+    is_said = previous is not None and previous.description == operator.description
+    prose = "" if is_said else operator.description
     comment = cpp_comment(str(schema)) + cpp_comment(prose and f"\n{prose}")
     return ApiFunction(
         Declaration(comment, declared),
         signature,
-        type,
-        variables.fresh("op"),
-        target.lookup(schema.name),
+        cpp_string(str(schema.name)),
         ", ".join(variables.of.values()),
         with_options,
     )

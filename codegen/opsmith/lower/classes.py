@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from opsmith.lower import types
 from opsmith.lower.literals import cpp_comment, cpp_literal, cpp_string
-from opsmith.lower.rules import rule_lines
+from opsmith.lower.rules import Helpers, RuleFunction, lower_rule
 from opsmith.lower.signatures import Variables
 from opsmith.model import ScriptClass
 from opsmith.schema import Argument, ClassType
@@ -23,11 +23,13 @@ class Class:
     namespace: str
     name: str
     header: str
-    comment: list[str]
+    comment: str
     fields: list[Field]
     parameters: str
     parameters_with_defaults: str
-    checks: list[str]
+    rule: RuleFunction | None
+    rule_arguments: str
+    uses_helpers: bool
     names: str
     """Its namespace and its name, as strings."""
     qualified_name: str
@@ -37,11 +39,23 @@ def class_header(type: ClassType) -> str:
     return f"{type.namespace}/classes/{type.name}.h"
 
 
-def lower_class(declared: ScriptClass) -> Class:
+def lower_class(declared: ScriptClass, helpers: Helpers) -> Class:
     type, names = declared.type, Variables(declared.fields).of
     fields = [_field(field, names[field.name]) for field in declared.fields]
     parameters = [f"const {field.type}& {field.name}" for field in fields]
     defaults = map(_default, declared.fields)
+    rule, given = None, []
+    if declared.rule:
+        name = f"{type.namespace}_{type.name}_class_rule"
+        rule, taken = lower_rule(name, declared.rule, declared.fields, helpers)
+        given = [
+            (
+                f"from_field<{types.in_rule(each.type)}>(object.{field.name})"
+                if each
+                else "{}"
+            )
+            for each, field in zip(taken, fields, strict=False)
+        ]
     return Class(
         type.namespace,
         type.name,
@@ -53,7 +67,9 @@ def lower_class(declared: ScriptClass) -> Class:
             f"{parameter} = {default}" if default else parameter
             for parameter, default in zip(parameters, defaults, strict=True)
         ),
-        rule_lines(declared.rule, declared.fields) if declared.rule else [],
+        rule,
+        ", ".join(given),
+        bool(declared.rule and declared.rule.helpers),
         f"{cpp_string(type.namespace)}, {cpp_string(type.name)}",
         cpp_string(f"{type.namespace}::{type.name}"),
     )

@@ -12,39 +12,34 @@ from opsmith.lower.classes import class_header
 from opsmith.lower.formulas import FormulaStruct, lower_formula
 from opsmith.lower.literals import cpp_comment
 from opsmith.lower.prototypes import Prototype, prototypes
-from opsmith.lower.registration import Registration, register
-from opsmith.lower.rules import RuleFunction, lower_rule
+from opsmith.lower.registration import Context, Registration
 from opsmith.lower.target import Target
-from opsmith.model import Library, Operator
+from opsmith.model import Library, Operator, Structure
 from opsmith.read.preprocessor import both
 from opsmith.schema import ClassType, Name, leaves
-from opsmith.schema.names import Namer
 
 
 @dataclass(frozen=True)
 class Family:
     name: str
     namespace: str
-    registered_as: str
-    config_header: str
     api: list[ApiFunction]
     prototypes: list[Prototype]
-    class_headers: list[str]
+    type_headers: list[str]
+    """As they follow `#include`, like `includes`."""
     classes: list[str]
     includes: list[str]
     kernel_headers: list[tuple[str, str]]
     """Each of the library's own, and the condition that it is included under."""
-    rules: list[RuleFunction]
     formulas: list[FormulaStruct]
-    registrations: list[Registration]
+    registration: Registration
 
     @property
     def declarations(self) -> dict[str, list[Declaration]]:
         """The prototypes, by C++ namespace."""
         grouped: dict[str, list[Declaration]] = {}
         for prototype in self.prototypes:
-            note = " Generated." * prototype.is_generated
-            comment = cpp_comment(f"For {prototype.purpose}.{note}")
+            comment = cpp_comment(f"For {prototype.purpose}.")
             found = grouped.setdefault(prototype.namespace, [])
             found.append(Declaration(comment, prototype.signature))
         return grouped
@@ -64,62 +59,74 @@ def group(library: Library) -> dict[str, list[Operator]]:
 
 
 def lower_family(
-    library: Library, target: Target, name: str, operators: Sequence[Operator]
+    context: Context, target: Target, name: str, operators: Sequence[Operator]
 ) -> Family:
-    classes = dict.fromkeys(
-        leaf
+    used = dict.fromkeys(
+        argument.type
         for operator in operators
         for argument in operator.schema.arguments + operator.schema.returns
-        for leaf in leaves(argument.type)
-        if isinstance(leaf, ClassType)
     )
-    root = library.namespace
-    includes = {f"{root}/native/{name}.h", f"{root}/ops/{name}.h"}
-    for operator in operators:
-        if operator.structure:
-            includes.add(
-                f"{root}/native/{family_name(library, operator.structure.owner)}.h"
-            )
-        if operator.is_adopted:
-            includes |= {"opsmith/adapt.h", "opsmith/boxed.h"}
-        elif operator.derivation:
-            includes.add(
-                f"{root}/ops/{family_name(library, operator.derivation.source.name)}.h"
-            )
-    formulas = [
-        lower_formula(operator, structure, structure.formula)
-        for operator in operators
-        if (structure := operator.owned_structure) and structure.formula
-    ]
-    if formulas:
-        includes |= {"opsmith/pointwise/kernel.h", f"{root}/formulas/{name}.h"}
-    namer, namespace = Namer(), operators[0].name.namespace
+    classes = dict.fromkeys(
+        leaf for type in used for leaf in leaves(type) if isinstance(leaf, ClassType)
+    )
+    # An adopted operator has callers of its own, perhaps under the same name.
+    typed = [operator for operator in operators if not operator.is_adopted]
+    own = _own_headers(context.library, name, operators)
+    headers = sorted({h for type in used for h in types.cpp_headers(type, target.abi)})
     return Family(
         name,
-        namespace,
-        target.registered(namespace),
-        target.config_header,
-        # An adopted operator has callers of its own, perhaps under the same name.
-        [lower_api(o, target) for o in operators if not o.is_adopted],
+        operators[0].name.namespace,
+        list(map(lower_api, typed, [None, *typed])),
         prototypes(operators),
-        [class_header(type) for type in classes],
+        headers + [f'"{class_header(type)}"' for type in classes],
         [types.cpp_class(type) for type in classes],
-        sorted(includes),
+        [*filter(None, [target.config_header])]
+        + [f'"{header}"' for header in sorted(own)],
         _kernel_headers(operators),
-        [rule for operator in operators if (rule := lower_rule(operator))],
-        formulas,
         [
-            register(operator, operators, namer, library, target)
+            lower_formula(structure, structure.formula)
             for operator in operators
+            if (structure := operator.owned_structure) and structure.formula
         ],
+        Registration(context, operators),
     )
+
+
+def _own_headers(
+    library: Library, name: str, operators: Sequence[Operator]
+) -> set[str]:
+    root = library.namespace
+    headers = {"opsmith/library.h", f"{root}/native/{name}.h", f"{root}/ops/{name}.h"}
+    for operator in operators:
+        structure = operator.structure
+        if rule := structure.rule if structure else operator.rule:
+            headers.add(helpers_header(library) if rule.helpers else "opsmith/rule.h")
+        if any(
+            k.headers
+            for k in (structure.kernels if structure else ()) + operator.kernels
+        ):
+            headers.add("opsmith/adapt.h")
+        if structure:
+            owner = family_name(library, structure.owner)
+            headers.add(f"{root}/native/{owner}.h")
+            if structure.formula:
+                headers |= {"opsmith/pointwise/kernel.h", f"{root}/formulas/{owner}.h"}
+    return headers
+
+
+def helpers_header(library: Library) -> str:
+    return f"{library.namespace}/helpers.h"
 
 
 def _kernel_headers(operators: Sequence[Operator]) -> list[tuple[str, str]]:
+    owners: list[Operator | Structure] = [
+        *operators,
+        *(o.structure for o in operators if o.structure),
+    ]
     found = dict.fromkeys(
-        (header, both(operator.when, kernel.when))
-        for operator in operators
-        for kernel in operator.structured_kernels + operator.kernels
+        (header, both(owner.when, kernel.when))
+        for owner in owners
+        for kernel in owner.kernels
         for header in kernel.headers
     )
     return [(h, when) for h, when in found if not when or (h, "") not in found]

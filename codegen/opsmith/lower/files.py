@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from opsmith.diagnostics import Failure, did_you_mean
-from opsmith.lower import families, functions
+from opsmith.lower import families, functions, runtime
 from opsmith.lower.classes import lower_class
 from opsmith.lower.editor import json_schema
 from opsmith.lower.formula_tests import formula_cases
@@ -12,6 +12,8 @@ from opsmith.lower.fragments import Fragment
 from opsmith.lower.literals import cpp_string, python_string
 from opsmith.lower.python import lower_module, lower_python_class, stub_imports
 from opsmith.lower.reference import class_section, lower_page
+from opsmith.lower.registration import Context
+from opsmith.lower.rules import Helpers
 from opsmith.lower.set_up import SetUp, lower_set_up
 from opsmith.lower.target import Bindings, Target
 from opsmith.model import Library, Operator
@@ -38,10 +40,10 @@ class Binding:
 @dataclass(frozen=True)
 class Output:
     files: list[File]
-    python_support: list[str]
-    """The support modules that go with them."""
-    cpp_support: list[str]
-    """The folders of support files that do."""
+    runtime_modules: list[str]
+    """The Python modules of the runtime that go with them."""
+    runtime_folders: list[str]
+    """The folders of the runtime that do. One for an ABI need not exist."""
 
 
 def lower(
@@ -56,22 +58,21 @@ def lower(
         *_pages(library, grouped),
         *_tests(library, target.package),
     ]
-    modules = ["_library", "_overloads", *(set_up.modules - {"_meta"})]
+    modules = ["_library", "_overloads", "_private", *(set_up.modules - {"_meta"})]
     modules += ["_rule"] * ("_forms" in modules)
     modules += ["_script_class"] * bool(library.classes)
     if target.bindings is Bindings.ONLY:
         return Output(files, modules, [])
-    lowered = [families.lower_family(library, target, *g) for g in grouped.items()]
-    files += _cpp_files(library, target, lowered)
-    support = ["cpp", target.abi]
-    if any(family.formulas for family in lowered):
-        support.append("pointwise")
+    overloaded = set(runtime.overloaded_kernels(library))
+    context = Context(library, Helpers(library.rules), overloaded, set())
+    lowered = [families.lower_family(context, target, *g) for g in grouped.items()]
+    files += _family_files(library, lowered)
+    files += _library_files(context, target)
     if target.bindings is Bindings.PYBIND11:
         bindings = [_binding(function, target) for function in public]
         values: dict[str, object] = {"bindings": bindings, "target": target}
         files.append(File("bindings/functions.cpp", "cpp/bindings.cpp.j2", values))
-        support.append("pybind11")
-    handwritten = [p for f in lowered for p in f.prototypes if not p.is_generated]
+    handwritten = [p for f in lowered for p in f.prototypes]
     values = {"paths": [file.path for file in files], "target": target}
     files += [
         File("sources.cmake", "sources.cmake.j2", values),
@@ -80,34 +81,48 @@ def lower(
             "tools/handwritten.tsv", "handwritten.tsv.j2", {"prototypes": handwritten}
         ),
     ]
-    return Output(files, modules, support)
+    parts = runtime.parts(library, target)
+    return Output(files, modules, [*parts, *(f"{p}/{target.abi}" for p in parts)])
 
 
-def _cpp_files(
-    library: Library, target: Target, lowered: list[families.Family]
-) -> Iterator[File]:
+def _family_files(library: Library, lowered: list[families.Family]) -> Iterator[File]:
     root = library.namespace
     for family in lowered:
         name = family.name
         values: dict[str, object] = {"family": family}
         yield File(f"include/{root}/ops/{name}.h", "cpp/api.h.j2", values)
         yield File(f"include/{root}/native/{name}.h", "cpp/native.h.j2", values)
-        yield File(f"src/ops/{name}.cpp", f"cpp/{target.abi}.cpp.j2", values)
+        yield File(f"src/ops/{name}.cpp", "cpp/family.cpp.j2", values)
         header = f"{root}/formulas/{name}.h"
         if family.formulas:
             yield File(f"include/{header}", "cpp/formulas.h.j2", values)
         values = values | {"header": header}
         if any(formula.has_vector_loop for formula in family.formulas):
             yield File(f"src/avx2/ops/{name}.cpp", "cpp/avx2.cpp.j2", values)
-        if any(formula.cuda_kernel for formula in family.formulas):
+        if any(formula.has_cuda_kernel for formula in family.formulas):
             yield File(f"cuda/ops/{name}.cu", "cpp/formulas.cu.j2", values)
-    for declared in map(lower_class, library.classes):
-        values = {"class": declared}
-        yield File(f"include/{declared.header}", "cpp/class.h.j2", values)
-        yield File(f"src/classes/{declared.name}.cpp", "cpp/class.cpp.j2", values)
     headers = [f"{root}/ops/{family.name}.h" for family in lowered]
     yield File(f"include/{root}/ops.h", "cpp/all.h.j2", {"headers": headers})
-    yield File("src/label.cpp", "cpp/label.cpp.j2", {"target": target})
+
+
+def _library_files(context: Context, target: Target) -> Iterator[File]:
+    """After the families, since these hold what their rules have used."""
+    library, helpers = context.library, context.helpers
+    header = families.helpers_header(library)
+    values: dict[str, object]
+    for declared in library.classes:
+        lowered = lower_class(declared, helpers)
+        values = {"class": lowered, "helpers_header": header}
+        yield File(f"include/{lowered.header}", "cpp/class.h.j2", values)
+        yield File(f"src/classes/{lowered.name}.cpp", "cpp/class.cpp.j2", values)
+    if helpers:
+        values = {"helpers": helpers.functions, "header": header}
+        yield File(f"include/{header}", "cpp/helpers.h.j2", values)
+        yield File("src/helpers.cpp", "cpp/helpers.cpp.j2", values)
+    values = {"boxed": runtime.boxed(library, target.abi, context.rule_types)}
+    yield File("src/types.cpp", "cpp/types.cpp.j2", values)
+    values = {"library": runtime.describe(library, target), "target": target}
+    yield File("src/description.cpp", "cpp/description.cpp.j2", values)
 
 
 def _binding(function: functions.Function, target: Target) -> Binding:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from opsmith.lower import signatures
-from opsmith.lower.literals import cpp_comment, cpp_literal, cpp_string
-from opsmith.lower.signatures import Signature, Variables
-from opsmith.model import Operator, Structure
+from opsmith.lower.literals import cpp_comment, cpp_literal
+from opsmith.lower.registration import formula_name
+from opsmith.lower.signatures import Variables
+from opsmith.model import Structure
 from opsmith.model.shape_rule import (
     BOOL,
     Apply,
@@ -15,8 +15,6 @@ from opsmith.model.shape_rule import (
     Literal,
     Op,
 )
-from opsmith.schema.forms import with_parameters
-from opsmith.schema.names import cpp_function
 
 # Those that are not `M::name(operands)`.
 _SPELLINGS = {
@@ -38,36 +36,20 @@ _SPELLINGS = {
 
 
 @dataclass(frozen=True)
-class PointwiseKernel:
-    signature: Signature
-    variable: str
-    inputs: str
-    scalars: str
-    out: str
-    """The output with its scale and zero point."""
-
-
-@dataclass(frozen=True)
 class FormulaStruct:
     name: str
-    comment: list[str]
+    comment: str
     tensor_count: int
     scalar_count: int
     bindings: list[tuple[str, str]]
     """Each local of the element function, and its value."""
     result: str
-    kernel: PointwiseKernel | None
-    """None when the entry names a CPU kernel of its own."""
-    cuda_kernel: PointwiseKernel | None
-
-    @property
-    def has_vector_loop(self) -> bool:
-        return self.tensor_count > 1 and self.kernel is not None
+    has_vector_loop: bool
+    has_cuda_kernel: bool
 
 
-def lower_formula(
-    operator: Operator, structure: Structure, formula: Formula
-) -> FormulaStruct:
+def lower_formula(structure: Structure, formula: Formula) -> FormulaStruct:
+    devices = {kernel.key.device for kernel in structure.kernels if kernel.is_generated}
     variables = Variables((), taken=("M", "tensors", "scalars"))
     emitter = _Emitter(variables)
     for array, names in (("tensors", formula.tensors), ("scalars", formula.scalars)):
@@ -75,38 +57,14 @@ def lower_formula(
             emitter.inputs[name] = emitter.bind(name, f"{array}[{index}]")
     result = emitter.expression(formula.value)
     return FormulaStruct(
-        f"{cpp_function(operator.name)}_formula",
+        formula_name(structure.owner),
         cpp_comment(formula.source),
         len(formula.tensors),
         len(formula.scalars),
         emitter.bindings,
         result,
-        _kernel(operator, structure, formula, "CPU"),
-        _kernel(operator, structure, formula, "CUDA"),
-    )
-
-
-def _kernel(
-    operator: Operator, structure: Structure, formula: Formula, device: str
-) -> PointwiseKernel | None:
-    generated = (kernel for kernel in structure.kernels if kernel.is_generated)
-    kernel = next((k for k in generated if k.key.device == device), None)
-    if kernel is None:
-        return None
-    inputs = with_parameters(structure.inputs, structure.quantized)
-    variables = Variables(inputs)
-    names = variables.of
-
-    def operand(tensor: str, owner: str) -> str:
-        return f"{{{tensor}, {names[owner + 'scale']}, {names[owner + 'zero_point']}}}"
-
-    owner = "" if "scale" in names else f"{formula.tensors[0]}_"
-    return PointwiseKernel(
-        signatures.of_kernel(operator, kernel),
-        cpp_string(f"{operator.name.namespace.upper()}_ISA"),
-        ", ".join(operand(names[name], f"{name}_") for name in formula.tensors),
-        ", ".join(f"opsmith::pointwise::real({names[n]})" for n in formula.scalars),
-        operand(variables.fresh(structure.output_names[0]), owner),
+        "CPU" in devices and len(formula.tensors) > 1,
+        "CUDA" in devices,
     )
 
 

@@ -93,6 +93,8 @@ def _refilled(paragraph: str, width: int) -> str:
 
 def _wrapped(text: str, width: int) -> list[str]:
     """Refills prose that is too wide, and elsewhere breaks only the long lines."""
+    if len(text) <= width and text.isprintable():
+        return [text.rstrip()]
     paragraphs = printable_lines(text.expandtabs()).split("\n\n")
     refilled = "\n\n".join(_refilled(each, width) for each in paragraphs)
     return [
@@ -108,10 +110,12 @@ def _wrapped(text: str, width: int) -> list[str]:
     ]
 
 
-def cpp_comment(text: str) -> list[str]:
-    """Lines to put after `//`. A final backslash would swallow the line after."""
-    lines = _wrapped(text, 96) if text else []
-    return [line + " ." * line.endswith(("\\", "??/")) for line in lines]
+def cpp_comment(text: str) -> str:
+    """Whole lines. A final backslash would swallow the line after."""
+    return "".join(
+        f"// {line}".rstrip() + " ." * line.endswith(("\\", "??/")) + "\n"
+        for line in (_wrapped(text, 96) if text else ())
+    )
 
 
 def python_string(text: str) -> str:

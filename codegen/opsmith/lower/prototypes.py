@@ -1,4 +1,4 @@
-"""The kernels and meta functions that operators call."""
+"""The kernels and meta functions that a library has to write."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +12,6 @@ from opsmith.model import Operator
 class Prototype:
     namespace: str
     signature: Signature
-    is_generated: bool
     operator: str
     """The first that it serves."""
     purpose: str
@@ -28,7 +27,7 @@ class Prototype:
 
 
 def prototypes(operators: Iterable[Operator]) -> list[Prototype]:
-    uses: dict[tuple[str, Signature, bool], list[tuple[str, str]]] = {}
+    uses: dict[tuple[str, Signature], list[tuple[str, str]]] = {}
     for operator in operators:
         for function, role in _functions(operator):
             uses.setdefault(function, []).append((str(operator.name), role))
@@ -40,14 +39,13 @@ def prototypes(operators: Iterable[Operator]) -> list[Prototype]:
     ]
 
 
-def _functions(operator: Operator) -> Iterator[tuple[tuple[str, Signature, bool], str]]:
-    namespace, structure = operator.name.namespace, operator.owned_structure
+def _functions(operator: Operator) -> Iterator[tuple[tuple[str, Signature], str]]:
+    namespace = operator.name.namespace
     if meta := signatures.of_meta(operator):
-        is_generated = structure is None or structure.rule is not None
-        yield (f"{namespace}::meta", meta, is_generated), "meta function"
+        yield (f"{namespace}::meta", meta), "meta function"
     for kernel in operator.declared_kernels:
-        if kernel.headers:
+        if kernel.headers or kernel.is_generated:
             continue
         inner = signatures.kernel_namespace(kernel, namespace)
         signature = signatures.of_kernel(operator, kernel)
-        yield (inner, signature, kernel.is_generated), kernel.key.name
+        yield (inner, signature), kernel.key.name

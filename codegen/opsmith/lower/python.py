@@ -13,7 +13,7 @@ from opsmith.model import Operator, ScriptClass
 from opsmith.schema import Argument, Kind, TupleType
 from opsmith.schema.names import Namer, python_name
 
-_BUILTIN = re.compile(r"(?<![\w.])(bool|int|float|complex|str|list|tuple)\b")
+_BUILTIN = re.compile(r"(?<![\w.])(bool|int|float|complex|str|list|tuple|dict)\b")
 _USAGE_WIDTH = 74
 _CLASS = re.compile(r"__torch__[\w.]+")
 

@@ -119,7 +119,7 @@ class _Emitter:
                     yield python(action)
                 case tree.Check(condition, message):
                     describe = f"lambda: {python(message)}"
-                    yield f"torch._check({python(condition)}, {describe})"
+                    yield f"_rule.check({python(condition)}, {describe})"
                 case tree.Raise(exception, message):
                     yield f"raise {exception}({python(message)})"
                 case tree.If(condition, then, otherwise):

@@ -14,7 +14,7 @@ _CODE_OR_MARKUP = re.compile(r"(?<![`\\])`[^`\n|]+`(?!`)|([\\`*_\[\]<>#|&~])")
 @dataclass(frozen=True)
 class Section:
     title: str
-    code: list[str]
+    code: str
     paragraphs: list[str]
 
 
@@ -46,7 +46,7 @@ def class_section(declared: ScriptClass) -> Section:
     fields = ", ".join(map(str, declared.fields))
     code = printable_lines(f"{declared.type.name}({fields})")
     paragraphs = [_markdown(declared.doc)] if declared.doc else []
-    return Section(_markdown(declared.type.name), [code], paragraphs)
+    return Section(_markdown(declared.type.name), code, paragraphs)
 
 
 def _section(operator: Operator, previous: Operator | None) -> Section:
@@ -70,8 +70,5 @@ def _section(operator: Operator, previous: Operator | None) -> Section:
     else:
         facts.append(("Kernels", ", ".join(map(str, operator.dispatch_keys)) or "none"))
     # Indented code has no closing mark for a string default to imitate.
-    code = [f"{label}: {printable_lines(value)}" for label, value in facts]
-    title = _markdown(operator.name.local)
-    return Section(
-        title, [printable_lines(str(operator.schema)), "", *code], paragraphs
-    )
+    code = "\n".join([f"{operator.schema}\n", *map(": ".join, facts)])
+    return Section(_markdown(operator.name.local), printable_lines(code), paragraphs)

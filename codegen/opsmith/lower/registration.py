@@ -1,140 +1,47 @@
-"""What is registered with the dispatcher for one operator."""
+"""The statements that declare a family's operators, on `opsmith/library.h`."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from opsmith.lower import signatures, types
 from opsmith.lower.literals import cpp_string
-from opsmith.lower.target import Bindings, Target
-from opsmith.lower.wrappers.common import Wrapper
-from opsmith.lower.wrappers.derived import derived
-from opsmith.lower.wrappers.direct import direct
-from opsmith.lower.wrappers.faked import faked
-from opsmith.lower.wrappers.structured import structured
-from opsmith.model import Abi, DispatchKey, Kernel, Library, Operator, Role
-from opsmith.read.preprocessor import both
-from opsmith.schema import Kind, Name, Schema
-from opsmith.schema.names import Namer, cpp_function
+from opsmith.lower.rule_expressions import RESERVED
+from opsmith.lower.rules import Helpers, RuleFunction, lower_rule
+from opsmith.lower.signatures import Variables
+from opsmith.model import Abi, Autograd, Form, Kernel, Library, Operator, Structure
+from opsmith.model.shape_rule import ShapeRule
+from opsmith.schema import Argument, Kind, Name
+from opsmith.schema.names import cpp_function
 
-_BACKEND_ROLES = (Role.DENSE, Role.QUANTIZED, Role.OTHER_BACKEND)
-_WITH_CUDA = "defined(OPSMITH_WITH_CUDA)"
-_UNLESS_WITHOUT_CUDA = "!defined(OPSMITH_WITHOUT_CUDA)"
+_TAKEN = (*RESERVED, "m", "Structure", "as_meta", "left_out", "overload", "adapted")
+_WRITES = {Kind.OUT: ", Write::kOut", Kind.INPLACE: ", Write::kInPlace"}
+_WIDTH = 98
 
 
-@dataclass(frozen=True)
-class Refusal:
-    keys: list[str]
-    arguments: str
+@dataclass
+class Context:
+    """What the families of a library have in common."""
+
+    library: Library
+    helpers: Helpers
+    overloaded: Collection[str]
+    """The names of kernels that C++ may know several functions by."""
+    rule_types: set[str]
+    """Gathers the types that rules take."""
+
+    def rule(
+        self, name: str, rule: ShapeRule, inputs: Sequence[Argument], abi: Abi
+    ) -> RuleFunction:
+        function, taken = lower_rule(name, rule, inputs, self.helpers)
+        self.rule_types |= {
+            types.outside_rule(t.type if t else None, abi) for t in taken
+        }
+        return function
 
 
-@dataclass(frozen=True)
-class Implementation:
-    wrapper: Wrapper
-    keys: list[str]
-    whole_condition: str
-    """The operator's and the kernel's together."""
-    condition: str = ""
-    otherwise: Refusal | None = None
-
-
-@dataclass(frozen=True)
-class Registration:
-    name: str
-    schema: str
-    tags: list[str]
-    condition: str
-    is_boxed: bool
-    """Whether its kernels leave the C++ signature open, for handwritten ones."""
-    implementations: list[Implementation]
-    shared_kernels: list[str]
-    """The support functions that register a kernel common to all operators."""
-    refusal: Refusal | None
-
-
-_Keys = tuple[DispatchKey, ...]
-
-
-def _by_function(kernels: Iterable[Kernel]) -> list[tuple[Kernel, _Keys]]:
-    groups: dict[tuple[str, str], list[Kernel]] = {}
-    for kernel in kernels:
-        groups.setdefault((kernel.name, kernel.when), []).append(kernel)
-    return [(group[0], tuple(k.key for k in group)) for group in groups.values()]
-
-
-def _implementations(
-    operator: Operator, namer: Namer, target: Target
-) -> Iterator[Implementation]:
-    def name(keys: _Keys) -> str:
-        return namer.fresh(f"{cpp_function(operator.name)}_{keys[0]}")
-
-    if derivation := operator.derivation:
-        keys = operator.dispatch_keys
-        wrapper = derived(operator, name(keys), derivation, target)
-        yield Implementation(wrapper, _names(keys), operator.when)
-    fake_keys = () if has_python_fake(operator, target) else operator.fake_keys
-    if structure := operator.structure:
-        for kernel, keys in _by_function(operator.structured_kernels):
-            filling = structured(operator, name(keys), structure, kernel, keys)
-            yield _for_kernel(operator, filling, kernel, keys)
-        if fake_keys:
-            fake = structured(operator, name(fake_keys), structure, None, fake_keys)
-            yield Implementation(fake, _names(fake_keys), operator.when)
-    if operator.rule and fake_keys:
-        allocating = faked(operator, name(fake_keys))
-        yield Implementation(allocating, _names(fake_keys), operator.when)
-    for kernel, keys in _by_function(operator.kernels):
-        wrapper = direct(operator, name(keys), kernel, keys)
-        yield _for_kernel(operator, wrapper, kernel, keys)
-
-
-def _names(keys: Iterable[DispatchKey]) -> list[str]:
-    return [key.name for key in keys]
-
-
-def _for_kernel(
-    operator: Operator, wrapper: Wrapper, kernel: Kernel, keys: _Keys
-) -> Implementation:
-    condition, help = kernel.when, cpp_string("This build leaves it out.")
-    if not kernel.headers and all(key.device == "CUDA" for key in keys):
-        # Only a build that has been told of nvcc compiles a generated CUDA kernel.
-        built = _WITH_CUDA if kernel.is_generated else _UNLESS_WITHOUT_CUDA
-        condition, help = both(built, condition), f"{help} OPSMITH_WHY_NO_CUDA"
-    otherwise = None
-    if condition and _may_refuse(operator) and all(key.device for key in keys):
-        otherwise = Refusal(_names(keys), help)
-    whole = both(operator.when, condition)
-    return Implementation(wrapper, _names(keys), whole, condition, otherwise)
-
-
-def has_python_fake(operator: Operator, target: Target) -> bool:
-    """Whether its rule is rendered as Python, since no C++ can see symbolic sizes."""
-    rule = operator.structure.rule if operator.structure else operator.rule
-    is_needed = operator.abi is Abi.STABLE or target.bindings is Bindings.ONLY
-    return is_needed and rule is not None and bool(operator.fake_keys)
-
-
-def register(
-    operator: Operator,
-    family: Iterable[Operator],
-    namer: Namer,
-    library: Library,
-    target: Target,
-) -> Registration:
-    schema = operator.schema
-    local = Schema(
-        Name("", schema.name.name, schema.name.overload),
-        schema.arguments,
-        schema.returns,
-    )
-    return Registration(
-        cpp_string(schema.name.local),
-        cpp_string(str(local)),
-        [f"OPSMITH_TAG({tag})" for tag in tags(operator)],
-        operator.when,
-        operator.is_adopted,
-        list(_implementations(operator, namer, target)),
-        shared_kernels(operator),
-        _refusal(operator, family, library),
-    )
+def formula_name(owner: Name) -> str:
+    return f"{cpp_function(owner)}_formula"
 
 
 def tags(operator: Operator) -> list[str]:
@@ -143,60 +50,138 @@ def tags(operator: Operator) -> list[str]:
     return [*dict.fromkeys(operator.tags + (implied,) * operator.schema.hands_back)]
 
 
-def shared_kernels(operator: Operator) -> list[str]:
-    keys, schema = operator.dispatch_keys, operator.schema
-    names = {key.name for key in keys}
-    # An implicit composite gets all of this from the operators that it calls.
-    if keys and all(key.role is Role.IMPLICIT_COMPOSITE for key in keys):
-        return []
-    has_tensors = any(argument.holds_tensors for argument in schema.arguments)
-    has_backends = any(key.role in _BACKEND_ROLES for key in keys)
-    is_tracked = operator.backward_raises and has_tensors
-    writes = schema.kind is not Kind.FUNCTIONAL
-    wanted = (
-        ("raise_in_backward", "Autograd", is_tracked),
-        ("bump_versions", "ADInplaceOrView", is_tracked and writes),
-        ("select_backend", "BackendSelect", operator.is_factory and has_backends),
-    )
-    return [function for function, key, wants in wanted if wants and key not in names]
+def _strings(words: Iterable[str]) -> str:
+    return "{" + ", ".join(map(cpp_string, words)) + "}"
 
 
-def _may_refuse(operator: Operator) -> bool:
-    """Whether a key without a kernel of ours is sure to have none at all."""
-    is_served = any(key.is_composite for key in operator.dispatch_keys)
-    return operator.abi is Abi.ATEN and not operator.is_adopted and not is_served
+def _chain(head: str, links: Sequence[str]) -> list[str]:
+    """A statement of calls, with as many to a line as fit. A kernel has its own."""
+    lines = [f"  {head}"]
+    for link in links:
+        is_apart = link.startswith("#") or lines[-1].startswith("#")
+        is_apart |= link.startswith(".kernel") and len(links) > 1
+        if is_apart or len(lines[-1]) + len(link) > _WIDTH:
+            lines.append(link if link.startswith("#") else f"      {link}")
+        else:
+            lines[-1] += link
+    if lines[-1].startswith("#"):
+        return [*lines, "      ;"]
+    return [*lines[:-1], f"{lines[-1]};"]
 
 
-def _refusal(
-    operator: Operator, family: Iterable[Operator], library: Library
-) -> Refusal | None:
-    """Covers the mix-ups of quantized and plain tensors, and of CPU and CUDA.
+class Registration:
+    def __init__(self, context: Context, operators: Sequence[Operator]) -> None:
+        self._context = context
+        self._variables = Variables((), _TAKEN)
+        self._structures: dict[Name, str] = {}
+        self.rules: list[RuleFunction] = []
+        self.lines: list[str] = []
+        statements = [each for o in operators for each in self._statements(o)]
+        for condition, group in itertools.groupby(statements, lambda each: each[0]):
+            lines = [line for _, statement in group for line in statement]
+            self.lines += [f"#if {condition}", *lines, "#endif"] if condition else lines
+        self.lines = self.lines[1:] if self.lines[0] == "" else self.lines
 
-    Other keys are left empty, for their backends' fallbacks to serve.
-    """
-    keys = operator.dispatch_keys
-    backends = [key for key in keys if key.role in _BACKEND_ROLES]
-    if not backends or not _may_refuse(operator):
-        return None
-    plain_twins = [key.device for key in backends if key.role is Role.QUANTIZED]
-    cuda = ["CUDA"] * library.has_cuda_kernels
-    wanted = dict.fromkeys(("QuantizedCPU", "QuantizedCUDA", *plain_twins, *cuda))
-    missing = [name for name in wanted if all(key.name != name for key in keys)]
-    real = [key.name for key in backends if key.device != "Meta"]
-    help = f"It has kernels for: {', '.join(real or ['Meta'])}."
-    for other in family:
-        is_twin = other.structure is operator.structure and other.is_plain
-        if (
-            is_twin
-            and not operator.is_plain
-            and other.schema.kind is operator.schema.kind
-        ):
-            first = operator.quantized[0]
-            help += (
-                f" For plain integer tensors, follow `{first}` with `{first}_scale`"
-                f" and `{first}_zero_point`, as {other.name.local} takes them."
+    def _statements(self, operator: Operator) -> Iterator[tuple[str, list[str]]]:
+        """The lines of each, and the condition that it is compiled under."""
+        structure = operator.structure
+        if structure and structure.owner not in self._structures:
+            yield structure.when, ["", *self._structure(operator, structure)]
+        schema = operator.schema
+        name = Name("", schema.name.name, schema.name.overload)
+        local = str(name) + str(schema).removeprefix(str(schema.name))
+        head = f"m.def({cpp_string(local)})"
+        yield operator.when, _chain(head, [*self._links(operator)])
+
+    def _rule(
+        self, user: Operator, rule: ShapeRule, inputs: Sequence[Argument], when: str
+    ) -> str:
+        namespace = user.name.namespace
+        prefix = f"{namespace}_" * (namespace != self._context.library.namespace)
+        name = f"{prefix}{user.name.local.replace('.', '_')}_rule"
+        function = self._context.rule(name, rule, inputs, user.abi)
+        self.rules.append(replace(function, condition=when))
+        return f"as_meta({name})"
+
+    def _structure(self, user: Operator, structure: Structure) -> list[str]:
+        owner = self._context.library.by_name[structure.owner]
+        meta = f"::{owner.name.namespace}::meta::{cpp_function(owner.name)}"
+        if structure.rule:
+            meta = self._rule(user, structure.rule, structure.inputs, structure.when)
+        wanted = cpp_function(owner.name)
+        variable = self._variables.local(wanted + "_" * wanted.endswith("_rule"))
+        self._structures[owner.name] = variable
+        links = []
+        if structure.quantized:
+            links.append(f".quantized({_strings(structure.quantized)})")
+        if quantizer := structure.quantizer:
+            scheme = f"Scheme::k{quantizer.scheme.title().replace('_', '')}"
+            links.append(f".quantizer({scheme}, {_strings(quantizer.arguments)})")
+        for kernel in structure.kernels:
+            # The stable ABI has only plain forms, and no name for a quantized key.
+            key = (owner.is_plain and kernel.key.device) or kernel.key.name
+            links += self._kernel(owner, kernel, key)
+        unused = "[[maybe_unused]] " * (user.when != structure.when)
+        made = f"m.structure({cpp_string(str(owner.name))}, {meta})"
+        return _chain(f"{unused}const Structure& {variable} = {made}", links)
+
+    def _kernel(self, operator: Operator, kernel: Kernel, key: str) -> list[str]:
+        function, device = self._function(operator, kernel), kernel.key.device
+        if device == "CUDA" and not kernel.headers:
+            macro = "IF_CUDA" if kernel.is_generated else "UNLESS_NO_CUDA"
+            function = f"OPSMITH_{macro}({function})"
+        link = f".kernel(Key::{key}, {function})"
+        if not kernel.when:
+            return [link]
+        absent = f".kernel(Key::{key}, left_out())"
+        return [f"#if {kernel.when}", link, "#else", absent, "#endif"]
+
+    def _function(self, operator: Operator, kernel: Kernel) -> str:
+        namespace = operator.name.namespace
+        if kernel.is_generated:
+            formula = f"::{namespace}::formulas::{formula_name(operator.name)}"
+            return f"pointwise::on_{kernel.key.device.lower()}<{formula}>"
+        if kernel.headers:
+            type = signatures.of_kernel(operator, kernel).type
+            return f"adapted<{type}, &::{kernel.name.removeprefix('::')}>"
+        name = kernel.name.rpartition("::")[2]
+        function = f"::{signatures.kernel_namespace(kernel, namespace)}::{name}"
+        if name in self._context.overloaded:
+            return (
+                f"overload<{signatures.of_kernel(operator, kernel).type}>({function})"
             )
-    arguments = cpp_string(help)
-    if operator.structure and operator.schema.kind is Kind.OUT:
-        arguments += ", opsmith::QuantizedOut::kFollowsInputs"
-    return Refusal(missing, arguments) if missing else None
+        return function
+
+    def _links(self, operator: Operator) -> Iterator[str]:
+        write = _WRITES.get(operator.schema.kind, "")
+        if structure := operator.structure:
+            variable = self._structures[structure.owner]
+            form_of = "plain_form_of" if operator.is_plain else "form_of"
+            yield f".{form_of}({variable}{write * bool(structure.output_names)})"
+        elif derivation := operator.derivation:
+            source = cpp_string(str(derivation.source.name))
+            is_former = derivation.form is Form.FORMER_NAME
+            yield (
+                f".former_name_of({source})"
+                if is_former
+                else f".calls({source}{write})"
+            )
+        elif operator.rule:
+            meta = self._rule(
+                operator, operator.rule, operator.schema.arguments, operator.when
+            )
+            yield f".meta({meta})"
+        if names := tags(operator):
+            yield f".tags({_strings(names)})"
+        if operator.autograd is not Autograd.RAISES:
+            yield f".autograd(Autograd::k{operator.autograd.name.title()})"
+        flags = {
+            "no_device_guard": not operator.device_guard,
+            "no_device_check": not operator.device_check,
+            "factory": operator.selects_backend,
+            "nested_tensors": operator.has_nested_tensors,
+            "adopted": operator.is_adopted,
+        }
+        yield from (f".{flag}()" for flag, is_set in flags.items() if is_set)
+        for kernel in operator.kernels:
+            yield from self._kernel(operator, kernel, kernel.key.name)

@@ -1,168 +1,291 @@
-"""The C++ back end of the `meta:` compiler. Its operations are in `opsmith/rule.h`."""
+"""The C++ functions of `meta:` rules, and of the helpers that they share."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from opsmith.lower import signatures
-from opsmith.lower.literals import cpp_literal
+from opsmith.lower.rule_expressions import RESERVED, Expressions, parts
 from opsmith.lower.signatures import Signature, Variables
 from opsmith.lower.types import in_rule
-from opsmith.model import Operator
 from opsmith.model import shape_rule as tree
-from opsmith.model.shape_rule import NONE, Expression, Local, Op, Sort
-from opsmith.schema import Argument, Constant
+from opsmith.model.shape_rule import NONE, Expression, Input, Local, Op, Statement
+from opsmith.schema import Argument
 
-_CONVERTED_SORTS = (Sort.INT, Sort.FLOAT, Sort.BOOL, Sort.STR)
-# Those that are not `rule::name(operands)`. `{0}` is an operand, `{all}` all of them.
-_SPELLINGS = {
-    Op.NOT: "rule::negation({0})",
-    Op.AND: "rule::both({0}, [&] {{ return {1}; }})",
-    Op.OR: "rule::either({0}, [&] {{ return {1}; }})",
-    Op.CHOOSE: "rule::choose({0}, [&] {{ return {1}; }}, [&] {{ return {2}; }})",
-    Op.IS_NONE: "rule::Bool(!{0}.has_value())",
-    Op.VALUE: "{0}.value()",
-    Op.VALUE_OR: "{0}.value_or({1})",
-    Op.SOME: "{type}({0})",
-    Op.COPY: "{0}",
-    Op.SEQUENCE: "{type}{{{all}}}",
-}
+# A helper also keeps clear of what a file registers with, and of what C++ would find by
+# the types of its arguments.
+_BESIDE_HELPERS = (
+    *("Key", "Scheme", "Write", "Autograd", "Structure", "as_meta", "left_out", "run"),
+    *("overload", "adapted", "define_class", "from_field", "from_torch", "position"),
+    *(
+        "expect",
+        "printed",
+        "invoke",
+        "to_sizes",
+        "checked_length",
+        "str",
+        "size",
+        "get",
+        "check_fields",
+    ),
+    *("move", "forward", "swap", "data", "begin", "end", "ref", "format", "dtype_name"),
+)
+_FAKE = Input(tree.TENSOR, "fake")
 
 
 @dataclass(frozen=True)
 class RuleFunction:
     signature: Signature
-    operator: str
-    """Its name as a string literal, for error messages."""
     lines: list[str]
+    condition: str = ""
 
 
-def lower_rule(operator: Operator) -> RuleFunction | None:
-    structure, signature = operator.owned_structure, signatures.of_meta(operator)
-    rule = structure.rule if structure else operator.rule
-    if rule is None or signature is None:
-        return None
-    lines = rule_lines(
-        rule, structure.inputs if structure else operator.schema.arguments
+def _statements(body: Iterable[Statement]) -> Iterator[Statement]:
+    for statement in body:
+        yield statement
+        if isinstance(statement, tree.If):
+            yield from _statements((*statement.then, *statement.otherwise))
+        elif isinstance(statement, tree.For):
+            yield from _statements(statement.body)
+
+
+def _own_expressions(statement: Statement) -> Sequence[Expression]:
+    match statement:
+        case tree.Assign(_, value) | tree.Do(value) | tree.Raise(_, value):
+            return (value,)
+        case tree.If(value) | tree.For(_, value):
+            return (value,)
+        case tree.Check(condition, message):
+            return condition, message
+    return statement.values
+
+
+def nodes(body: Iterable[Statement]) -> Iterator[Expression]:
+    """Every expression of the body, and every part of one."""
+    for statement in _statements(body):
+        for expression in _own_expressions(statement):
+            yield from parts(expression)
+
+
+def _fake_tensor(
+    helper: tree.Function, known: dict[tree.Function, Input | None]
+) -> Input | None:
+    """The operator's argument that the helper makes dynamic sizes from, if it does."""
+    if helper not in known:
+        found = (
+            _fake_tensor(node.function, known) if isinstance(node, tree.Call) else node
+            for node in nodes(helper.body)
+        )
+        known[helper] = next((each for each in found if isinstance(each, Input)), None)
+    return known[helper]
+
+
+def _serves(general: tree.Function, special: tree.Function) -> bool:
+    """Whether one that takes optionals can stand in for another."""
+    return general.result == special.result and all(
+        ours.type == theirs.type
+        or (ours.type.is_optional and theirs.type in (NONE, ours.type.required))
+        for ours, theirs in zip(general.parameters, special.parameters, strict=True)
     )
-    return RuleFunction(signature, cpp_literal(str(operator.name)), lines)
 
 
-def rule_lines(rule: tree.ShapeRule, inputs: Iterable[Argument]) -> list[str]:
-    emitter = _Emitter(Variables(inputs))
-    lines = [line for helper in rule.helpers for line in emitter.helper(helper)]
-    return [*lines, *emitter.function_body(rule.body)]
+class Helpers:
+    """Each helper of a library, once for each list of types that needs its own C++."""
+
+    def __init__(self, rules: Iterable[tree.ShapeRule]) -> None:
+        self._variants: dict[str, dict[tuple[tree.ValueType, ...], tree.Function]] = {}
+        for helper in (helper for rule in rules for helper in rule.helpers):
+            types = tuple(parameter.type for parameter in helper.parameters)
+            self._variants.setdefault(helper.name, {}).setdefault(types, helper)
+        self._namer = Variables((), (*RESERVED, *_BESIDE_HELPERS))
+        self._names: dict[tree.Function, str] = {}
+        self._by_text: dict[tuple[str, str, str, tuple[str, ...]], str] = {}
+        self._fakes: dict[tree.Function, Input | None] = {}
+        self.functions: list[RuleFunction] = []
+        """Those that have been called so far."""
+
+    def __bool__(self) -> bool:
+        return bool(self._variants)
+
+    def fake_tensor(self, helper: tree.Function) -> Input | None:
+        return _fake_tensor(helper, self._fakes)
+
+    def callee(self, call: tree.Call) -> tuple[str, list[Expression]]:
+        """The name of the C++ function, and what it is given."""
+        variants = self._variants[call.function.name].values()
+        helper = max(
+            (each for each in variants if _serves(each, call.function)),
+            key=lambda each: sum(p.type.is_optional for p in each.parameters),
+        )
+        if bool(self.fake_tensor(helper)) != bool(self.fake_tensor(call.function)):
+            helper = call.function
+        given = [
+            operand
+            for operand, parameter in zip(call.operands, helper.parameters, strict=True)
+            if parameter.type != NONE
+        ]
+        given = [tree.Literal(NONE, None) if o.type == NONE else o for o in given]
+        fake = self.fake_tensor(call.function)
+        return self._name(helper), [*given, fake] if fake else given
+
+    def _name(self, helper: tree.Function) -> str:
+        if helper not in self._names:
+            body = _Body(self, helper.body, is_helper=True)
+            given: list[Local | Input] = [
+                p for p in helper.parameters if p.type != NONE
+            ]
+            given += [_FAKE] * bool(self.fake_tensor(helper))
+            parameters = ", ".join(map(body.cpp.parameter, given))
+            result, lines = in_rule(helper.result), body.lines()
+            text = helper.name, result, parameters, tuple(lines)
+            if text not in self._by_text:
+                wanted = helper.name + "_" * helper.name.endswith("_rule")
+                self._by_text[text] = name = self._namer.local(wanted)
+                signature = Signature(result, name, parameters)
+                self.functions.append(RuleFunction(signature, lines))
+            self._names[helper] = self._by_text[text]
+        return self._names[helper]
+
+
+def lower_rule(
+    name: str, rule: tree.ShapeRule, inputs: Sequence[Argument], helpers: Helpers
+) -> tuple[RuleFunction, list[Input | None]]:
+    """The function, and the inputs that it takes: None for one that is unread."""
+    is_simple = rule.outputs in ((), (tree.OUTPUT,))
+    body = _Body(helpers, rule.body, outputs=0 if is_simple else len(rule.outputs))
+    taken = [body.inputs.get(argument.name) for argument in inputs]
+    while taken and taken[-1] is None:
+        taken.pop()
+    parameters = (body.cpp.parameter(each) if each else "Unused" for each in taken)
+    result = ("TensorSpec" if rule.outputs else "void") if is_simple else "Results"
+    signature = Signature(result, name, ", ".join(parameters))
+    return RuleFunction(signature, body.lines()), taken
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:
     return (f"  {line}" for line in lines)
 
 
-def _assignments(body: Iterable[tree.Statement]) -> Iterator[Local]:
-    for statement in body:
+def _changed(body: Iterable[Statement]) -> Iterator[Expression]:
+    """Each variable, as often as it is assigned or changed."""
+    for statement in _statements(body):
         match statement:
             case tree.Assign(target):
                 yield target
-            case tree.If(_, then, otherwise):
-                yield from _assignments((*then, *otherwise))
-            case tree.For(_, _, inner):
-                yield from _assignments(inner)
+            case tree.Do(tree.Apply(_, Op.APPEND | Op.SET_ITEM, (target, *_))):
+                yield target
 
 
-class _Emitter:
-    def __init__(self, variables: Variables) -> None:
-        self._variables = variables
-        self._names: dict[Local | tree.Function, str] = {}
+class _Body:
+    """`outputs` counts those of a rule that returns `Results`."""
+
+    def __init__(
+        self,
+        helpers: Helpers,
+        statements: tuple[Statement, ...],
+        *,
+        outputs: int = 0,
+        is_helper: bool = False,
+    ) -> None:
+        self._helpers, self._statements = helpers, statements
+        self._outputs, self._is_helper = outputs, is_helper
+        self._nodes = list(nodes(statements))
+        self._calls = [node for node in self._nodes if isinstance(node, tree.Call)]
+        called = [helpers.callee(call)[0] for call in self._calls]
+        self._variables = Variables((), (*RESERVED, *called))
+        self._names: dict[Local | Input, str] = {}
         self._declared: set[Local] = set()
+        self._changes = Counter(_changed(statements))
+        self._read = {node for node in self._nodes if isinstance(node, Local)}
+        self.cpp = Expressions(self._name, helpers.callee)
 
-    def _name(self, item: Local | tree.Function) -> str:
-        if item not in self._names:
-            self._names[item] = self._variables.local(item.name)
-        return self._names[item]
+    @cached_property
+    def inputs(self) -> dict[str, Input]:
+        fakes = (self._helpers.fake_tensor(call.function) for call in self._calls)
+        return {n.name: n for n in (*self._nodes, *fakes) if isinstance(n, Input)}
 
-    def _parameter(self, variable: Local) -> str:
-        return f"const {in_rule(variable.type)}& {self._name(variable)}"
+    def _name(self, variable: Local | Input) -> str:
+        if self._is_helper and isinstance(variable, Input):
+            variable = _FAKE
+        if variable not in self._names:
+            self._names[variable] = self._variables.local(variable.name)
+        return self._names[variable]
 
-    def helper(self, helper: tree.Function) -> Iterator[str]:
-        given = (self._parameter(p) for p in helper.parameters if p.type != NONE)
-        head = f"[&]({', '.join(given)}) -> {in_rule(helper.result)}"
-        yield f"const auto {self._name(helper)} = {head} {{"
-        yield from _indented(self.function_body(helper.body))
-        yield "};"
+    def _declaration(self, local: Local, *, is_constant: bool) -> str:
+        self._declared.add(local)
+        unused = "[[maybe_unused]] " * (local not in self._read)
+        return (
+            f"{unused}{'const ' * is_constant}{in_rule(local.type)} {self._name(local)}"
+        )
 
-    def function_body(self, body: tuple[tree.Statement, ...]) -> Iterator[str]:
+    def lines(self) -> list[str]:
         """As in Python, a variable first assigned in a branch outlives the branch."""
-        self._declared = set()
-        for statement in body:
-            if not isinstance(statement, tree.Assign):
-                for local in _assignments([statement]):
-                    if local not in self._declared and not local.serial:
-                        self._declared.add(local)
-                        start = "rule::cpu()" if local.type == tree.DEVICE else ""
-                        yield f"{in_rule(local.type)} {self._name(local)}{{{start}}};"
-            yield from self._statement(statement)
+        lines = []
+        for statement in self._statements:
+            inner = [] if isinstance(statement, tree.Assign) else _changed([statement])
+            for local in inner:
+                if (
+                    isinstance(local, Local)
+                    and not local.serial
+                    and local not in self._declared
+                ):
+                    start = " = cpu()" if local.type == tree.DEVICE else "{}"
+                    lines.append(
+                        f"{self._declaration(local, is_constant=False)}{start};"
+                    )
+            lines += self._statement(statement)
+        return lines
 
-    def _block(self, body: tuple[tree.Statement, ...]) -> Iterator[str]:
+    def _block(self, body: tuple[Statement, ...]) -> Iterator[str]:
         return _indented(line for inner in body for line in self._statement(inner))
 
-    def _statement(self, statement: tree.Statement) -> Iterator[str]:
-        cpp = self._expression
+    def _statement(self, statement: Statement) -> Iterator[str]:
+        cpp = self.cpp
         match statement:
             case tree.Assign(target, value):
-                declared = (
-                    "" if target in self._declared else f"{in_rule(target.type)} "
-                )
-                self._declared.add(target)
-                yield f"{declared}{self._name(target)} = {cpp(value)};"
+                assigned = self._name(target)
+                if target not in self._declared:
+                    is_constant = self._changes[target] == 1
+                    assigned = self._declaration(target, is_constant=is_constant)
+                yield f"{assigned} = {cpp.loose(value)};"
             case tree.Do(action):
-                yield f"{cpp(action)};"
+                yield f"{cpp.loose(action)};"
             case tree.Check(condition, message):
-                describe = f"[&] {{ return {cpp(message)}; }}"
-                yield f"rule::check({cpp(condition)}, {describe});"
+                yield f"OPSMITH_ASSERT({cpp.loose(condition)}, {cpp.message(message)});"
             case tree.Raise(exception, message):
-                yield f"rule::fail(rule::Error::{exception}, {cpp(message)});"
-            case tree.If(condition, then, otherwise):
-                yield f"if (rule::decide({cpp(condition)})) {{"
-                yield from self._block(then)
-                if otherwise:
-                    yield "} else {"
-                    yield from self._block(otherwise)
-                yield "}"
+                yield f"fail(Error::{exception}, {cpp.loose(message)});"
+            case tree.If():
+                yield from self._branches(statement, "if")
             case tree.For(variable, sequence, body):
-                # A copy, since the body may assign to the variable that holds it.
-                items = f"{in_rule(sequence.type)}({cpp(sequence)})"
-                yield f"for ({self._parameter(variable)} : {items}) {{"
+                # A copy, unless it is a new list or a variable that stays as it is.
+                items = cpp.exact(sequence)
+                if not self._is_steady(sequence, body):
+                    items = f"{in_rule(sequence.type)}({items})"
+                unused = "[[maybe_unused]] " * (variable not in self._read)
+                yield f"for ({unused}{cpp.parameter(variable)} : {items}) {{"
                 yield from self._block(body)
                 yield "}"
+            case tree.Return((tree.Apply(_, Op.SPREAD, (specs,)),)):
+                yield f"return spread({cpp.loose(specs)}, {self._outputs});"
             case tree.Return(values):
-                listed = ", ".join(map(cpp, values))
-                listed = f"{{{listed}}}" if len(values) > 1 else listed
+                listed = ", ".join(map(cpp.loose, values))
+                listed = f"{{{listed}}}" if self._outputs else listed
                 yield f"return {listed};" if values else "return;"
 
-    def _expression(self, node: Expression) -> str:
-        cpp, type = self._expression, node.type
-        match node:
-            case tree.Literal(_, str(name)) if type.sort is not Sort.STR:
-                return cpp_literal(Constant(name))
-            case tree.Literal(_, value):
-                return f"{in_rule(type)}({'' if value is None else cpp_literal(value)})"
-            case tree.Input(_, name):
-                if type.container or type.sort in _CONVERTED_SORTS:
-                    argument = self._variables.of[name]
-                    return f"rule::from_argument<{in_rule(type)}>({argument})"
-                return self._variables.of[name]
-            case Local():
-                return self._name(node)
-            case tree.Call(_, function, operands):
-                passed = (cpp(operand) for operand in operands if operand.type != NONE)
-                return f"{self._name(function)}({', '.join(passed)})"
-            case tree.Each(_, operation, variable, sequence, element):
-                step = f"[&]({self._parameter(variable)}) {{ return {cpp(element)}; }}"
-                return f"rule::{operation}({cpp(sequence)}, {step})"
-        given = [self._operand(node, operand) for operand in node.operands]
-        spelling = _SPELLINGS.get(node.operation, f"rule::{node.operation}({{all}})")
-        return spelling.format(*given, all=", ".join(given), type=in_rule(type))
+    @staticmethod
+    def _is_steady(sequence: Expression, body: tuple[Statement, ...]) -> bool:
+        if isinstance(sequence, tree.Apply):
+            return sequence.operation not in (Op.VALUE, Op.CHOOSE, Op.COPY)
+        return sequence not in _changed(body)
 
-    def _operand(self, node: tree.Apply, operand: Expression) -> str:
-        if node.operation is Op.JOIN and isinstance(operand, tree.Literal):
-            return cpp_literal(operand.value)
-        return self._expression(operand)
+    def _branches(self, statement: tree.If, keyword: str) -> Iterator[str]:
+        yield f"{keyword} ({self.cpp.loose(statement.condition)}) {{"
+        yield from self._block(statement.then)
+        match statement.otherwise:
+            case (tree.If() as inner,):
+                yield from self._branches(inner, "} else if")
+                return
+            case (_, *_):
+                yield "} else {"
+                yield from self._block(statement.otherwise)
+        yield "}"

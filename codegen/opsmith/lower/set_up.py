@@ -1,22 +1,22 @@
 """What a generated package registers from Python, when it is imported."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from opsmith.lower import registration
+from opsmith.lower import registration, types
 from opsmith.lower.literals import python_literal, python_string
 from opsmith.lower.python_rules import RESERVED, python_rule
 from opsmith.lower.target import Bindings, Target
-from opsmith.lower.wrappers.structured import destinations, fixed_lists
-from opsmith.model import Abi, Form, Library, Operator
-from opsmith.schema import Argument, Kind, Name
+from opsmith.model import Abi, Autograd, Form, Library, Operator
+from opsmith.schema import Argument, Kind, ListType, Name, required
 from opsmith.schema.names import Namer, cpp_function, python_name
 
 
 @dataclass(frozen=True)
 class SetUp:
     calls: list[tuple[str, str]]
-    """Each function of a support module, and its arguments."""
+    """Each function of the runtime, and its arguments."""
     rules: list[str]
     """The functions of `_meta.py`."""
 
@@ -43,6 +43,35 @@ def _inductor_calls(library: Library, target: Target) -> Iterator[tuple[str, str
     if with_out and target.bindings is not Bindings.ONLY:
         namespaces = ", ".join(map(python_string, sorted(with_out)))
         yield "_inductor.keep_functional_calls", namespaces
+    yield "_inductor.key_caches", ", ".join(
+        map(python_string, [_digest(library), *sorted(_fake_modules(library))])
+    )
+
+
+def _digest(library: Library) -> str:
+    """Of all in the YAML that a compiled graph can depend on."""
+    digest = hashlib.sha256()
+    for operator in library.operators:
+        keys = [key.name for key in operator.dispatch_keys]
+        digest.update(
+            f"{operator.schema} {keys} {operator.tags}".encode(errors="replace")
+        )
+        if rule := (operator.owned_structure or operator).rule:
+            digest.update(
+                python_rule("rule", rule, _inputs(operator)).encode(errors="replace")
+            )
+    return digest.hexdigest()[:16]
+
+
+def _fake_modules(library: Library) -> set[str]:
+    return {o.python_fake.partition(":")[0] for o in library.operators if o.python_fake}
+
+
+def _has_python_fake(operator: Operator, target: Target) -> bool:
+    """Whether its rule is rendered as Python, since no C++ can see symbolic sizes."""
+    rule = operator.structure.rule if operator.structure else operator.rule
+    is_needed = operator.abi is Abi.STABLE or target.bindings is Bindings.ONLY
+    return is_needed and rule is not None and bool(operator.fake_keys)
 
 
 class _Rules:
@@ -79,7 +108,7 @@ def _calls(
 ) -> Iterator[tuple[str, list[str]]]:
     if operator.python_fake:
         yield "_fakes.register", [python_string(operator.python_fake)]
-    if registration.has_python_fake(operator, target):
+    if _has_python_fake(operator, target):
         yield "_forms.fake_from_rule", [rules.reference(operator), *_roles(operator)]
     if operator.abi is Abi.ATEN:
         return
@@ -91,9 +120,29 @@ def _calls(
             yield "_forms.fake_from_source", [python_string(str(source.name))]
     if tags := registration.tags(operator):
         yield "_dispatch.add_tags", [*map(python_string, tags)]
-    for function in registration.shared_kernels(operator):
-        if function != "select_backend":
-            yield f"_dispatch.{function}", []
+    if operator.autograd is not Autograd.INHERITED:
+        nested = ["is_nested=True"] * operator.has_nested_tensors
+        raises = operator.autograd is Autograd.RAISES
+        yield f"_dispatch.{'raise_in_backward' if raises else 'watch_attached'}", nested
+
+
+def _fixed_lists(operator: Operator) -> Iterator[Argument]:
+    """Those such as `int[2]`. PyTorch writes `int[1]` for a list of any length."""
+    for argument in operator.schema.arguments:
+        type = required(argument.type)
+        if (
+            isinstance(type, ListType)
+            and types.takes_one_for_all(type)
+            and type.size != 1
+        ):
+            yield argument
+
+
+def _destinations(operator: Operator) -> tuple[Argument, ...]:
+    schema = operator.schema
+    if not operator.structure or not operator.structure.output_names:
+        return ()
+    return schema.arguments[:1] if schema.kind is Kind.INPLACE else schema.out_arguments
 
 
 def _roles(operator: Operator) -> Iterator[str]:
@@ -102,8 +151,8 @@ def _roles(operator: Operator) -> Iterator[str]:
     if structure := operator.structure:
         schema = operator.schema
         roles = {
-            "destinations": destinations(schema, structure),
-            "fixed_lists": fixed_lists(schema),
+            "destinations": _destinations(operator),
+            "fixed_lists": [*_fixed_lists(operator)],
             "codes": [a for a in schema.arguments if a.name in structure.quantized],
         }
         yield from (f"{role}={_names(found)}" for role, found in roles.items() if found)

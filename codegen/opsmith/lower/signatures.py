@@ -1,13 +1,12 @@
-"""C++ function signatures, and the one translation between them."""
+"""C++ function signatures."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
 from opsmith.lower import types
 from opsmith.model import Abi, Kernel, Operator
-from opsmith.model.shape_rule import OUTPUT
 from opsmith.schema import TENSOR, Argument, Schema, Type
 from opsmith.schema.forms import with_parameters
 from opsmith.schema.names import Namer, cpp_function, cpp_name
@@ -19,6 +18,9 @@ class Signature:
     name: str
     parameters: str
     """With their types, between commas."""
+
+    def __str__(self) -> str:
+        return f"{self.returns} {self.name}({self.parameters})"
 
     @property
     def parameter_types(self) -> str:
@@ -53,7 +55,7 @@ def declare(arguments: Iterable[Argument], abi: Abi, *, symbolic: bool = True) -
     return _declare(tuple([(a.name, a.type) for a in arguments]), abi, symbolic)
 
 
-# An operator's API, wrappers and kernels all declare its arguments.
+# An operator's API and kernels all declare its arguments.
 @cache
 def _declare(arguments: tuple[tuple[str, Type], ...], abi: Abi, symbolic: bool) -> str:
     names = Variables(Argument(*argument) for argument in arguments).of
@@ -61,27 +63,13 @@ def _declare(arguments: tuple[tuple[str, Type], ...], abi: Abi, symbolic: bool) 
     return ", ".join(f"{types.cpp_parameter(seen[n], abi)} {names[n]}" for n in seen)
 
 
-def pass_on(
-    arguments: Iterable[Argument], values: Mapping[str, str], *, symbolic: bool = True
-) -> list[str]:
-    """What to call a function with that was declared with the same `symbolic`."""
-    return [
-        (
-            values[argument.name]
-            if symbolic or types.concrete(argument.type) == argument.type
-            else f"opsmith::concrete({values[argument.name]})"
-        )
-        for argument in arguments
-    ]
-
-
 def returns(schema: Schema, abi: Abi) -> str:
     return types.cpp_returns(tuple(result.type for result in schema.returns), abi)
 
 
-def of_operator(schema: Schema, abi: Abi, name: str = "") -> Signature:
-    """The dispatcher's own, which the typed API and every wrapper have."""
-    name = name or cpp_function(schema.name)
+def of_operator(schema: Schema, abi: Abi) -> Signature:
+    """The dispatcher's own, which the typed API has."""
+    name = cpp_function(schema.name)
     return Signature(returns(schema, abi), name, declare(schema.arguments, abi))
 
 
@@ -111,14 +99,11 @@ def of_kernel(operator: Operator, kernel: Kernel) -> Signature:
 
 
 def of_meta(operator: Operator) -> Signature | None:
-    """The meta function that this entry declares."""
-    if structure := operator.owned_structure:
-        inputs, outputs = structure.inputs, (OUTPUT,) * len(structure.output_names)
-    elif operator.rule:
-        inputs, outputs = operator.schema.arguments, operator.rule.outputs
-    else:
+    """The meta function that this entry leaves to be written in C++."""
+    structure = operator.owned_structure
+    if structure is None or structure.rule:
         return None
-    specs = [types.in_rule(output) for output in outputs]
+    specs = ["opsmith::TensorSpec"] * len(structure.output_names)
     result = f"std::tuple<{', '.join(specs)}>" if len(specs) > 1 else "".join(specs)
     name = cpp_function(operator.name)
-    return Signature(result or "void", name, declare(inputs, operator.abi))
+    return Signature(result or "void", name, declare(structure.inputs, operator.abi))

@@ -27,8 +27,7 @@ def implementers(library: Library, operators: Iterable[Operator]) -> list[Operat
 
 def missing(operators: Sequence[Operator], sources: Iterable[str]) -> list[Prototype]:
     code = "\n".join(_COMMENT_OR_STRING.sub("", source) for source in sources)
-    wanted = [p for p in prototypes(operators) if not p.is_generated]
-    return [prototype for prototype in wanted if not _is_defined(prototype, code)]
+    return [p for p in prototypes(operators) if not _is_defined(p, code)]
 
 
 def _is_defined(prototype: Prototype, code: str) -> bool:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from opsmith.diagnostics import Report, Rule
-from opsmith.lower.types import ROWS
 from opsmith.model import Abi, Library, Operator, Role, Structure
 from opsmith.schema import Argument, BaseType, Name, TupleType, Type, leaves
+from opsmith.schema.table import ROWS
 from opsmith.schema.types import ListType, OptionalType
 
 NOT_STABLE = Rule(
@@ -18,13 +18,6 @@ NOT_STABLE = Rule(
 )
 
 _OTHER_ABI = 'or set `abi = "aten"`'
-_NEAREST_TYPE = {
-    "SymInt": "write `int`",
-    "SymBool": "write `bool`",
-    "Scalar": "write `float` or `int`",
-    "complex": "pass two `float`s",
-    "Generator": "pass a seed, as an `int` or in a tensor",
-}
 _KEYS = (
     *("CPU", "CUDA", "HIP", "XPU", "MPS", "MTIA", "PrivateUse1", "Meta"),
     *("CompositeImplicitAutograd", "CompositeExplicitAutograd"),
@@ -67,7 +60,9 @@ def _check_entry(operator: Operator) -> None:
         _check_type(operator, argument)
     structure = operator.owned_structure
     for kernel in operator.declared_kernels:
-        is_for_plain_form = structure and structure.formula and kernel.key.device
+        is_for_plain_form = (
+            structure and structure.formula and kernel.key.device in _KEYS
+        )
         if kernel.key.name not in _KEYS and not is_for_plain_form:
             help = f"register it from Python, with `torch.library`, {_OTHER_ABI}"
             if kernel.key.role is Role.QUANTIZED:
@@ -92,7 +87,7 @@ def _check_type(operator: Operator, argument: Argument) -> None:
     if isinstance(leaf, BaseType) and not _has_tuple(argument.type):
         if ROWS[leaf.name].stable:
             return
-        help = _NEAREST_TYPE.get(leaf.name, "pass it as an `int` or a `str`")
+        help = ROWS[leaf.name].instead_of_stable
     message = f"the stable ABI cannot pass `{argument.type}`"
     span = operator.span_of(argument)
     raise NOT_STABLE.mistake(span, message, f"{help}, {_OTHER_ABI}")

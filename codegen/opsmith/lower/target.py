@@ -54,17 +54,8 @@ class Target:
         names = f'", " {name} " as " {registered if self.namespace_macro else name}'
         return f'"opsmith label: torch " {torch} {names} ";"'
 
-    def registered(self, namespace: str) -> str:
-        """What the preprocessor turns into the dispatcher's name for a namespace."""
-        is_renamed = self.namespace_macro and namespace == self.namespace
-        return self.namespace_macro if is_renamed else namespace
-
     def operator_string(self, name: Name) -> str:
         """`namespace::name` as a C++ string."""
         if not self.namespace_macro or name.namespace != self.namespace:
             return cpp_string(f"{name.namespace}::{name.name}")
         return f"C10_STRINGIZE({self.namespace_macro}) {cpp_string(f'::{name.name}')}"
-
-    def lookup(self, name: Name) -> str:
-        """The two strings that find an overload in the dispatcher."""
-        return f"{self.operator_string(name)}, {cpp_string(name.overload)}"

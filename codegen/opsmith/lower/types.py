@@ -1,6 +1,6 @@
-"""Every spelling of each schema type: one row a type, and rules for the composites."""
+"""Spells schema types, from their rows and from rules for the composites."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 
 from opsmith.model import Abi
@@ -16,80 +16,7 @@ from opsmith.schema import (
     required,
 )
 from opsmith.schema.names import is_cpp_identifier
-
-
-@dataclass(frozen=True)
-class Row:
-    cpp: str
-    """The C++ type that owns a value."""
-    python: str
-    """The annotation of a returned value. A class is in the schema's words."""
-    python_also: str = ""
-    """What else an argument may be."""
-    cpp_parameter: str = ""
-    """How it is passed, unless by value."""
-    cpp_list: str = ""
-    """How a list of it is passed, unless as a vector."""
-    cpp_optional_list: str = ""
-    concrete: str = ""
-    """The type that a kernel gets in place of a symbolic one."""
-    stable: str = ""
-    """The C++ type under the stable ABI, if that has one."""
-
-
-ROWS = {
-    "Tensor": Row(
-        "at::Tensor",
-        "Tensor",
-        cpp_parameter="const at::Tensor&",
-        cpp_list="at::TensorList",
-        stable="torch::stable::Tensor",
-    ),
-    "int": Row(
-        "int64_t",
-        "int",
-        cpp_list="at::IntArrayRef",
-        cpp_optional_list="at::OptionalIntArrayRef",
-        stable="int64_t",
-    ),
-    "SymInt": Row(
-        "c10::SymInt",
-        "int",
-        python_also="torch.SymInt",
-        cpp_list="c10::SymIntArrayRef",
-        cpp_optional_list="at::OptionalSymIntArrayRef",
-        concrete="int",
-    ),
-    "float": Row("double", "float", cpp_list="at::ArrayRef<double>", stable="double"),
-    "bool": Row("bool", "bool", stable="bool"),
-    "SymBool": Row("c10::SymBool", "bool", "torch.SymBool", concrete="bool"),
-    "complex": Row("c10::complex<double>", "complex"),
-    "str": Row(
-        "std::string", "str", cpp_parameter="std::string_view", stable="std::string"
-    ),
-    "Scalar": Row(
-        "at::Scalar",
-        "bool | int | float | complex",
-        cpp_parameter="const at::Scalar&",
-        cpp_list="at::ArrayRef<at::Scalar>",
-    ),
-    "ScalarType": Row(
-        "at::ScalarType", "torch.dtype", stable="torch::headeronly::ScalarType"
-    ),
-    "Layout": Row("at::Layout", "torch.layout", stable="torch::headeronly::Layout"),
-    "MemoryFormat": Row(
-        "at::MemoryFormat",
-        "torch.memory_format",
-        stable="torch::headeronly::MemoryFormat",
-    ),
-    "QScheme": Row("at::QScheme", "torch.qscheme"),
-    "Device": Row("at::Device", "torch.device", "str", stable="torch::stable::Device"),
-    "DeviceIndex": Row("int64_t", "int", stable="int64_t"),
-    "Generator": Row("at::Generator", "torch.Generator"),
-    "Storage": Row("at::Storage", "torch.UntypedStorage"),
-    "Stream": Row("at::Stream", "torch.Stream"),
-    "Dimname": Row("at::Dimname", "str | None", cpp_list="at::DimnameList"),
-}
+from opsmith.schema.table import ROWS, Row
 
 
 def cpp_class(type: ClassType) -> str:
@@ -98,10 +25,19 @@ def cpp_class(type: ClassType) -> str:
 
 
 def _row(type: BaseType | ClassType) -> Row:
-    if isinstance(type, BaseType):
-        return ROWS[type.name]
-    pointer = f"c10::intrusive_ptr<{cpp_class(type)}>"
-    return Row(pointer, str(type), cpp_parameter=f"const {pointer}&")
+    if isinstance(type, ClassType):
+        pointer = f"c10::intrusive_ptr<{cpp_class(type)}>"
+        return Row(pointer, str(type), {}, cpp_parameter=f"const {pointer}&")
+    row = ROWS[type.name]
+    if not type.arguments:
+        return row
+    cpp = [cpp_value(argument) for argument in type.arguments]
+    return replace(
+        row,
+        cpp=row.cpp.format(*cpp),
+        cpp_parameter=row.cpp_parameter.format(*cpp),
+        python=row.python.format(*map(python_value, type.arguments)),
+    )
 
 
 @cache
@@ -146,6 +82,7 @@ def cpp_parameter(type: Type, abi: Abi = Abi.ATEN) -> str:
     return f"const {cpp_value(type)}&"
 
 
+@cache
 def cpp_returns(types: tuple[Type, ...], abi: Abi) -> str:
     if len(types) == 1 and not isinstance(types[0], TupleType):
         return cpp_value(types[0], abi)
@@ -202,26 +139,43 @@ def _or_none(annotation: str) -> str:
 
 
 _SORTS = {
-    Sort.INT: "rule::Int",
-    Sort.FLOAT: "rule::Float",
-    Sort.BOOL: "rule::Bool",
-    Sort.STR: "rule::Str",
-    Sort.TENSOR: "opsmith::Tensor",
-    Sort.DTYPE: "opsmith::ScalarType",
-    Sort.DEVICE: "opsmith::Device",
-    Sort.MEMORY_FORMAT: "opsmith::MemoryFormat",
-    Sort.OUTPUT: "opsmith::TensorSpec",
-    Sort.CONTEXT: "opsmith::Tensor",
+    Sort.INT: "Int",
+    Sort.FLOAT: "Float",
+    Sort.BOOL: "Bool",
+    Sort.STR: "Str",
+    Sort.TENSOR: "Tensor",
+    Sort.DTYPE: "ScalarType",
+    Sort.DEVICE: "Device",
+    Sort.MEMORY_FORMAT: "MemoryFormat",
+    Sort.OUTPUT: "TensorSpec",
+    Sort.CONTEXT: "Tensor",
     Sort.NONE: "void",
 }
 
 
 def in_rule(type: ValueType) -> str:
     """The C++ type of a value inside a shape rule."""
-    name = _SORTS[type.sort]
-    # The public headers name this without including the rules' own.
-    if type.container and type.sort is Sort.OUTPUT:
-        name = "opsmith::TensorSpecs"
-    elif type.container:
-        name = f"rule::List<{name}>"
+    name = f"List<{_SORTS[type.sort]}>" if type.container else _SORTS[type.sort]
     return f"std::optional<{name}>" if type.is_optional else name
+
+
+def outside_rule(type: ValueType | None, abi: Abi) -> str:
+    """The same, spelt as a schema's is where the two are one. None is unused."""
+    if type is None:
+        return "opsmith::rule::Unused"
+    name = _SORTS[type.sort]
+    if type.sort in (Sort.INT, Sort.FLOAT, Sort.BOOL, Sort.TENSOR):
+        name = f"opsmith::rule::{name}"
+    else:
+        name = cpp_value(BaseType("str" if type.sort is Sort.STR else name), abi)
+    name = f"opsmith::rule::List<{name}>" if type.container else name
+    return f"std::optional<{name}>" if type.is_optional else name
+
+
+@cache
+def cpp_headers(type: Type, abi: Abi) -> tuple[str, ...]:
+    """Those of torch's that a caller needs, beside `opsmith/types.h`."""
+    headers = {_row(leaf).cpp_header for leaf in leaves(type)}
+    if "c10::List<" in cpp_parameter(type, abi):
+        headers.add("<ATen/core/List.h>")
+    return tuple(headers - {""})

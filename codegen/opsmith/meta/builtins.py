@@ -33,7 +33,7 @@ from opsmith.model.shape_rule import (
     Sort,
     ValueType,
 )
-from opsmith.schema.defaults import DTYPE_SYNONYMS, DTYPES, MEMORY_FORMATS
+from opsmith.schema.table import DTYPE_SYNONYMS, DTYPES, MEMORY_FORMATS
 
 _LATER_DTYPES = (
     *("quint4x2", "quint2x4", "uint16", "uint32", "uint64"),

@@ -17,20 +17,10 @@ from opsmith.model.shape_rule import (
     Sort,
     ValueType,
 )
+from opsmith.schema.table import ROWS
 
 NOTHING = Literal(NONE, None)
 NUMBERS = (BOOL, INT, FLOAT)
-
-_SORT_OF_SCHEMA_TYPE = {
-    "Tensor": Sort.TENSOR,
-    **dict.fromkeys(("int", "SymInt", "DeviceIndex"), Sort.INT),
-    **dict.fromkeys(("float", "Scalar"), Sort.FLOAT),
-    **dict.fromkeys(("bool", "SymBool"), Sort.BOOL),
-    "str": Sort.STR,
-    "ScalarType": Sort.DTYPE,
-    "Device": Sort.DEVICE,
-    "MemoryFormat": Sort.MEMORY_FORMAT,
-}
 
 
 def type_in_rule(type: schema.Type) -> ValueType | None:
@@ -39,8 +29,8 @@ def type_in_rule(type: schema.Type) -> ValueType | None:
     is_optional = inner is not type
     if isinstance(inner, schema.ListType):
         inner, container = inner.element, Container.LIST
-    sort = _SORT_OF_SCHEMA_TYPE.get(str(inner))
-    return None if sort is None else ValueType(sort, container, is_optional)
+    sort = isinstance(inner, schema.BaseType) and ROWS[inner.name].in_rule
+    return ValueType(Sort(sort), container, is_optional) if sort else None
 
 
 def apply(type: ValueType, operation: Op, *operands: Expression) -> Apply:

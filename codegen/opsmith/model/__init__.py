@@ -3,6 +3,7 @@
 from opsmith.model.dispatch import DISPATCH_KEYS, DispatchKey, Kernel, Role
 from opsmith.model.library import (
     Abi,
+    Autograd,
     Derivation,
     Form,
     Library,
@@ -15,6 +16,7 @@ from opsmith.model.library import (
 __all__ = [
     "DISPATCH_KEYS",
     "Abi",
+    "Autograd",
     "Derivation",
     "DispatchKey",
     "Form",

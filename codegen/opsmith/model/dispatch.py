@@ -34,6 +34,10 @@ class DispatchKey:
         return self.role in roles and self.device != "Meta"
 
     @property
+    def is_backend(self) -> bool:
+        return self.role in (Role.DENSE, Role.QUANTIZED, Role.OTHER_BACKEND)
+
+    @property
     def is_composite(self) -> bool:
         """Whether it serves every backend."""
         return self.name.startswith("Composite") and "Nested" not in self.name

@@ -18,6 +18,17 @@ class Abi(enum.StrEnum):
     STABLE = "stable"
 
 
+class Autograd(enum.Enum):
+    """What is registered to keep an operator's gradients right."""
+
+    RAISES = enum.auto()
+    """A backward through it fails, and names it."""
+    ATTACHED = enum.auto()
+    """No backward, since its library may attach one."""
+    INHERITED = enum.auto()
+    """Nothing: it has no tensors, or autograd sees the operators that it calls."""
+
+
 @dataclass(frozen=True, slots=True)
 class Quantizer:
     """`per_tensor`, `per_channel` or `like`, and the arguments that it reads."""
@@ -85,6 +96,7 @@ class Operator:
     is_factory: bool = False
     """Whether `dtype`, `layout` and `device` choose the backend."""
     backward_raises: bool = True
+    """False for an entry with `autograd: none`."""
     doc: str = ""
     deprecated: str = ""
     when: str = ""
@@ -170,6 +182,26 @@ class Operator:
             return (DISPATCH_KEYS["CompositeImplicitAutograd"],)
         return (DISPATCH_KEYS["CompositeExplicitAutograd"],)
 
+    @cached_property
+    def autograd(self) -> Autograd:
+        keys = self.dispatch_keys
+        is_composite = keys and all(k.role is Role.IMPLICIT_COMPOSITE for k in keys)
+        if is_composite or not any(a.holds_tensors for a in self.schema.arguments):
+            return Autograd.INHERITED
+        return Autograd.RAISES if self.backward_raises else Autograd.ATTACHED
+
+    @property
+    def selects_backend(self) -> bool:
+        """Whether its options choose among kernels for backends."""
+        return self.is_factory and any(key.is_backend for key in self.dispatch_keys)
+
+    @property
+    def has_nested_tensors(self) -> bool:
+        """Whether its kernels get tensors that the dispatcher does not look for."""
+        return self.autograd is not Autograd.INHERITED and any(
+            argument.hides_tensors for argument in self.schema.arguments
+        )
+
     @property
     def has_fake(self) -> bool:
         """Whether it has one of its own. A derived form uses its source's."""
@@ -210,6 +242,12 @@ class Library:
     @cached_property
     def by_name(self) -> dict[Name, Operator]:
         return {operator.name: operator for operator in self.operators}
+
+    @cached_property
+    def rules(self) -> tuple[ShapeRule, ...]:
+        owners = (o.owned_structure or o for o in self.operators)
+        found = (*(each.rule for each in owners), *(c.rule for c in self.classes))
+        return tuple(rule for rule in found if rule)
 
     @cached_property
     def has_cuda_kernels(self) -> bool:

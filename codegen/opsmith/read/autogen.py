@@ -51,6 +51,8 @@ def derive(source: Operator, word: Text) -> Operator:
         python_fake="",
         derivation=derivation,
         is_plain=is_plain,
+        # A backward that is attached to the entry does not reach its forms.
+        backward_raises=True,
         is_function=source.is_function or not is_method,
         is_method=is_method,
         is_factory=source.is_factory and form is None,

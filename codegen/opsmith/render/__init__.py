@@ -1,4 +1,4 @@
-"""Fills in the templates, and adds the support code that their output uses."""
+"""Fills in the templates, and adds the parts of the runtime that their output uses."""
 
 import os
 import re
@@ -11,31 +11,36 @@ import jinja2
 import opsmith
 from opsmith.diagnostics import Failure
 from opsmith.lower.files import File, Output
+from opsmith.model import Abi
 from opsmith.render.wrapping import wrap_cpp, wrap_python
 
 _TEMPLATES = Path(opsmith.__file__).parent / "templates"
+_RUNTIME = Path(opsmith.__file__).parent / "runtime"
 _CPP_SUFFIXES = (".h", ".cpp", ".cu")
 _WRAPPERS = dict.fromkeys(_CPP_SUFFIXES, wrap_cpp)
 _WRAPPERS |= {".py": wrap_python, ".pyi": wrap_python}
-_SUPPORT_SUFFIXES = (*_WRAPPERS, ".cmake")
+_RUNTIME_SUFFIXES = (*_WRAPPERS, ".cmake")
 
 
 def render(output: Output) -> dict[str, str]:
     """The text of every output file, by its path in the output folder."""
-    modules = _support("python")
+    if not (_TEMPLATES.is_dir() and _RUNTIME.is_dir()):
+        help = "install it from a checkout that has symbolic links"
+        raise Failure("this copy of opsmith has no templates", help)
+    modules = _runtime("python")
     texts = {
-        f"python/{name}.py": modules[f"{name}.py"] for name in output.python_support
+        f"python/{name}.py": modules[f"{name}.py"] for name in output.runtime_modules
     }
-    for folder in output.cpp_support:
-        texts |= _support(folder)
+    for folder in output.runtime_folders:
+        texts |= _runtime(folder)
     copied = sorted(texts)
     texts |= {file.path: render_one(file, copied) for file in output.files}
     return {path: _with_banner(path, text) for path, text in texts.items()}
 
 
-def render_one(file: File, support_files: Sequence[str] = ()) -> str:
+def render_one(file: File, runtime_files: Sequence[str] = ()) -> str:
     template = _environment().get_template(file.template)
-    text = template.render(file.values, support_files=support_files)
+    text = template.render(file.values, runtime_files=runtime_files)
     text = _WRAPPERS.get(os.path.splitext(file.path)[1], str)(text)
     return f"{text}\n{file.appendix}" if file.appendix else text
 
@@ -50,19 +55,20 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.tests["matching"] = lambda text, pattern: re.fullmatch(pattern, text)
+    environment.filters["matching"] = lambda texts, pattern: [
+        *filter(re.compile(pattern).fullmatch, texts)
+    ]
     return environment
 
 
-def _support(group: str) -> dict[str, str]:
-    folder = _TEMPLATES / "support" / group
-    if not folder.is_dir():
-        help = "install it from a checkout that has symbolic links"
-        raise Failure("this copy of opsmith has no templates", help)
+def _runtime(part: str) -> dict[str, str]:
+    """Its files, by their paths in the output. An ABI's folder is a part of its own."""
+    folder = _RUNTIME / part
+    paths = (file.relative_to(folder) for file in folder.rglob("*"))
     return {
-        file.relative_to(folder).as_posix(): file.read_text(encoding="utf-8")
-        for file in folder.rglob("*")
-        if file.suffix in _SUPPORT_SUFFIXES
+        path.as_posix(): (folder / path).read_text(encoding="utf-8")
+        for path in paths
+        if path.suffix in _RUNTIME_SUFFIXES and path.parts[0] not in tuple(Abi)
     }
 
 

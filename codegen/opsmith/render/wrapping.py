@@ -11,14 +11,15 @@ from opsmith.diagnostics.formats import columns
 
 _CPP_WIDTH, _PYTHON_WIDTH = 100, 88
 _STRING = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'"""
-# Generated C++ compares through functions, so `<` and `>` are always brackets.
-_CPP_TOKEN = re.compile(_STRING + r"|->|[(){}<>\[\],]")
+# A comparison has a space before it, and the bracket of a template has none.
+_CPP_TOKEN = re.compile(_STRING + r"|->| [<>]|[(){}<>\[\],]| (?:&&|\|\|)")
+_CPP_STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")([^"]*)')
 _PYTHON_TOKEN = re.compile(_STRING + r"|[()\[\],]")
 _PARAMETER = re.compile(r"(?P<name> +\w+: )(?P<type>[^=]+?)(?P<rest>( = .*)?,)")
 _TOP_LEVEL_BAR = re.compile(r" \| (?![^\[]*\])")
 
 
-# A pair of brackets, by the offsets of both and of the commas between.
+# A pair of brackets, by the offsets of both and of where each item ends.
 _Group = list[int]
 
 
@@ -28,9 +29,9 @@ def _groups(line: str, token: re.Pattern[str]) -> list[_Group]:
     depth, group = 0, [0]
     for found in token.finditer(line):
         mark = found[0]
-        if mark == ",":
+        if mark in (",", " &&", " ||"):
             if depth == 1:
-                group.append(found.start())
+                group.append(found.end() - 1)
         elif mark in "([{<":
             depth += 1
             if depth == 1:
@@ -55,7 +56,20 @@ def _wrap_cpp_lines(lines: list[str]) -> str:
     return "\n".join([_break_cpp(s) if len(s) > _CPP_WIDTH else s for s in lines])
 
 
-# The same parameter lists come up in headers, wrappers and the API.
+def _pieces(item: str, width: int) -> list[str]:
+    """A string that is too long becomes several, which C++ joins again."""
+    string = _CPP_STRING.fullmatch(item) if len(item) > width else None
+    if string is None:
+        return [item]
+    pieces = [""]
+    for phrase in re.split(r"(?<=, )" if ", " in item else r"(?<= )", string[1][1:-1]):
+        if pieces[-1] and len(pieces[-1]) + len(phrase) + 2 + len(string[2]) > width:
+            pieces.append("")
+        pieces[-1] += phrase
+    return [*(f'"{piece}"' for piece in pieces[:-1]), f'"{pieces[-1]}"{string[2]}']
+
+
+# The same parameter lists come up in a header and in its source.
 @lru_cache(maxsize=4096)
 def _break_cpp(line: str) -> str:
     if line.lstrip().startswith(("//", "#")):
@@ -63,17 +77,23 @@ def _break_cpp(line: str) -> str:
     if not (groups := _groups(line, _CPP_TOKEN)):
         return line
     calls = [group for group in groups if line[group[0]] in "({"]
-    head, items, tail = _split(line, max(calls or groups, key=lambda g: g[-1] - g[0]))
-    indent = _indent(line)
-    if head.endswith("{") and tail.startswith("}") and items[-1].endswith(";"):
-        body = _wrap_cpp_lines([f"{indent}  {', '.join(items)}"])
-        return f"{head}\n{body}\n{indent}{tail}"
-    tail = " " * line[: -len(tail)].endswith(" ") + tail
-    rows = [f"{indent}    {', '.join(items)}{tail}"]
-    if len(rows[0]) > _CPP_WIDTH:
-        rows = [f"{indent}    {item}," for item in items[:-1]]
-        rows.append(f"{indent}    {items[-1]}{tail}")
-    return _wrap_cpp_lines([head, *rows])
+    group = max(calls or groups, key=lambda g: g[-1] - g[0])
+    head, indent = line[: group[0] + 1], _indent(line)
+    inside, tail = line[len(head) : group[-1]].strip(), line[group[-1] :]
+    if head.endswith("{") and inside.endswith(";"):
+        return f"{head}\n{_wrap_cpp_lines([f'{indent}  {inside}'])}\n{indent}{tail}"
+    ends = [*(end + 1 for end in group[:-1]), len(line)]
+    items = [line[start:end].strip() for start, end in pairwise(ends)]
+    indent += "    "
+    width = _CPP_WIDTH - len(indent)
+    rows = [head]
+    for piece in (piece for item in items for piece in _pieces(item, width - 4)):
+        joined = rows[-1] + " " * (rows[-1] is not head) + piece
+        if len(joined) <= _CPP_WIDTH:
+            rows[-1] = joined
+        else:
+            rows.append(indent + piece)
+    return _wrap_cpp_lines(rows)
 
 
 def wrap_cpp(text: str) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field
 
+from opsmith.schema.table import ROWS, Literals, Row
 from opsmith.schema.types import BaseType, ListType, OptionalType, Type, required
 
 
@@ -32,49 +33,14 @@ class BadDefault(Exception):
     """The argument is the remedy."""
 
 
-# Each in the order of its C++ enumeration, since a schema may give the number.
-DTYPES = (
-    *("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"),
-    *("complex32", "complex64", "complex128", "bool", "qint8", "quint8", "qint32"),
-    "bfloat16",
-)
-MEMORY_FORMATS = (
-    "contiguous_format",
-    "preserve_format",
-    "channels_last",
-    "channels_last_3d",
-)
-LAYOUTS = ("strided", "sparse_coo", "sparse_csr")
-DTYPE_SYNONYMS = {
-    "short": "int16",
-    "int": "int32",
-    "long": "int64",
-    "half": "float16",
-    "float": "float32",
-    "double": "float64",
-    "chalf": "complex32",
-    "cfloat": "complex64",
-    "cdouble": "complex128",
+_REMEDIES = {
+    Literals.INTEGER: "write a decimal integer that fits 64 bits",
+    Literals.REAL: "write a finite number",
+    ROWS["Scalar"].literals: "write a finite number, `True` or `False`",
+    Literals.TRUTH: "write `True` or `False`",
+    Literals.TEXT: "write a string in quotes",
+    Literals.DEVICE: 'write a device in quotes, such as "cpu"',
 }
-
-_ENUMERATIONS = {
-    "ScalarType": DTYPES,
-    "MemoryFormat": MEMORY_FORMATS,
-    "Layout": LAYOUTS,
-}
-# The only words that torch's parser knows, with the numbers that it gives them.
-_WORDS = {
-    "ScalarType": {
-        **{name: number for number, name in enumerate(DTYPES)},
-        **{word: DTYPES.index(name) for word, name in DTYPE_SYNONYMS.items()},
-        "complex": DTYPES.index("complex64"),
-    },
-    "MemoryFormat": {"contiguous_format": 0},
-    "Layout": {"strided": 0},
-    "int": {"Mean": 1},
-}
-_INTEGERS = ("int", "SymInt", "DeviceIndex")
-_FLOATS = ("float",)
 _INTEGER = re.compile(r"-?[0-9]{1,19}")
 _REAL = re.compile(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 HEXADECIMAL = re.compile(r"-?0[xX][0-9A-Fa-df]+")
@@ -100,39 +66,52 @@ def interpret(type: Type, written: str | list[str]) -> Default:
     if str(type) == "float?" and not _looks_real(text):
         raise BadDefault("write a number with a decimal point, such as `1.0`")
     if isinstance(inner, BaseType) and isinstance(written, str):
-        return Default(text, _scalar(inner.name, written))
-    if not isinstance(inner, ListType) or str(inner.element) not in _INTEGERS + _FLOATS:
-        raise BadDefault(_remedy(str(inner)))
+        return Default(text, _scalar(inner, written))
+    if not isinstance(inner, ListType) or not _is_plain_number(inner.element):
+        raise BadDefault(_remedy(inner))
     if isinstance(written, str):
         if inner.size is None:
             raise BadDefault(f"write a list: `[{written}]`")
         written = [written] * inner.size
-    return Default(text, tuple(_number(str(inner.element), item) for item in written))
+    return Default(text, tuple(_number(inner.element, item) for item in written))
 
 
-def _scalar(type: str, text: str) -> Value:
-    if type in ("bool", "SymBool", "Scalar") and text in ("True", "False"):
+def _row(type: Type) -> Row | None:
+    return ROWS[type.name] if isinstance(type, BaseType) else None
+
+
+def _literals(type: Type) -> Literals:
+    return row.literals if (row := _row(type)) else Literals.NONE
+
+
+def _is_plain_number(type: Type) -> bool:
+    return _literals(type) in (Literals.INTEGER, Literals.REAL)
+
+
+def _scalar(type: BaseType, text: str) -> Value:
+    row = ROWS[type.name]
+    if Literals.TRUTH in row.literals and text in ("True", "False"):
         return text == "True"
-    if type in ("str", "Device") and text[0] in "'\"":
+    if row.literals in (Literals.TEXT, Literals.DEVICE) and text[0] in "'\"":
         value = _ESCAPE.sub(_unescape, text[1:-1])
-        if type == "str" or _DEVICE.fullmatch(value):
+        if row.literals is Literals.TEXT or _DEVICE.fullmatch(value):
             return value
-    if type in _ENUMERATIONS:
-        number = int(text) if _INTEGER.fullmatch(text) else _WORDS[type].get(text, -1)
-        if 0 <= number < len(_ENUMERATIONS[type]):
-            return Constant(_ENUMERATIONS[type][number])
-    if type == "int" and text in _WORDS[type]:
-        return _WORDS[type][text]
-    return _number(type, text)
+    if row.constants:
+        number = int(text) if _INTEGER.fullmatch(text) else row.words.get(text, -1)
+        if 0 <= number < len(row.constants):
+            return Constant(row.constants[number])
+    return row.words[text] if text in row.words else _number(type, text)
 
 
-def _number(type: str, text: str) -> int | float:
-    if type in _INTEGERS and HEXADECIMAL.fullmatch(text):
+def _number(type: Type, text: str) -> int | float:
+    literals = _literals(type)
+    if literals is Literals.INTEGER and HEXADECIMAL.fullmatch(text):
         return 0  # torch stops reading at the x.
-    is_integer = type in (*_INTEGERS, "Scalar") and _INTEGER.fullmatch(text)
+    is_integer = Literals.INTEGER in literals and _INTEGER.fullmatch(text)
     if is_integer and -(2**63) <= int(text) < 2**63:
         return int(text)
-    is_float = type in _FLOATS or (type == "Scalar" and _looks_real(text))
+    is_either = Literals.INTEGER in literals
+    is_float = Literals.REAL in literals and (_looks_real(text) or not is_either)
     if is_float and _REAL.fullmatch(text) and math.isfinite(float(text)):
         return float(text)
     raise BadDefault(_remedy(type))
@@ -151,18 +130,9 @@ def _unescape(escape: re.Match[str]) -> str:
     return _ESCAPED[escape[1]]
 
 
-def _remedy(type: str) -> str:
-    if type in _ENUMERATIONS:
-        words = ", ".join(f"`{word}`" for word in list(_WORDS[type])[:8])
+def _remedy(type: Type) -> str:
+    if (row := _row(type)) and row.constants:
+        words = ", ".join(f"`{word}`" for word in list(row.words)[:8])
         return f"write a name that torch's parser knows ({words}), or the number"
-    for names, remedy in (
-        (_INTEGERS, "write a decimal integer that fits 64 bits"),
-        (_FLOATS, "write a finite number"),
-        (("Scalar",), "write a finite number, `True` or `False`"),
-        (("bool", "SymBool"), "write `True` or `False`"),
-        (("str",), "write a string in quotes"),
-        (("Device",), 'write a device in quotes, such as "cpu"'),
-    ):
-        if type in names:
-            return remedy
-    return f"this type can only default to None: write `{type}?` and `=None`"
+    only_none = f"this type can only default to None: write `{type}?` and `=None`"
+    return _REMEDIES.get(_literals(type), only_none)

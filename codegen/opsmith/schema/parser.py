@@ -3,9 +3,9 @@
 from opsmith.diagnostics import OVER_LIMIT, Report, Rule, Severity, Text, did_you_mean
 from opsmith.schema.defaults import HEXADECIMAL, BadDefault, Default, interpret
 from opsmith.schema.signature import Argument, Name, Schema
+from opsmith.schema.table import ROWS
 from opsmith.schema.tokens import SCHEMA_SYNTAX, Tokens
 from opsmith.schema.types import (
-    BASE_TYPE_NAMES,
     CLASS_PREFIX,
     Alias,
     BaseType,
@@ -22,7 +22,7 @@ UNKNOWN_TYPE = Rule(
 
     Schemas have their own type names, which are neither C++'s nor quite Python's:
     `int` for `int64_t`, `float` for `double`, `T?` for an optional, `T[]` for a
-    list. `Dict`, `Any` and type variables are not supported.""",
+    list. `Any`, `Future` and type variables are not supported.""",
     "- func: scale(Tensor self, double factor) -> Tensor",
 )
 BAD_DEFAULT = Rule(
@@ -51,7 +51,7 @@ BAD_ARGUMENT = Rule(
     "- func: scale(Tensor self, float factor=1.0, int times) -> Tensor",
 )
 
-_BASE_TYPES = {name: BaseType(name) for name in BASE_TYPE_NAMES}
+_BASE_TYPES = {name: BaseType(name) for name in ROWS}
 _OTHER_LANGUAGES = {
     "double": "float",
     "int64_t": "int",
@@ -202,7 +202,7 @@ class _Parser:
         tokens = self._tokens
         self._check_depth(depth)
         is_tuple = tokens.current == "("
-        type = self._tuple(depth) if is_tuple else self._named_type()
+        type = self._tuple(depth) if is_tuple else self._named_type(depth)
         alias = None if is_tuple or depth else self._alias()
         list_alias, wrappers = None, 0
         while tokens.current in ("[", "?"):
@@ -235,10 +235,31 @@ class _Parser:
         tokens.expect(")", "a tuple reads `(int, int)`, without names or aliases")
         return TupleType(tuple(elements))
 
-    def _named_type(self) -> Type:
+    def _with_arguments(self, name: str, depth: int) -> Type:
+        tokens, parameters = self._tokens, ROWS[name].parameters
+        help = f"it reads `{name}({', '.join(each[0] for each in parameters)})`"
+        arguments: list[Type] = []
+        for allowed in parameters:
+            tokens.expect("," if arguments else "(", help)
+            first, errors = tokens.index, self._report.error_count
+            arguments.append(self._type(depth + 1)[0])
+            if str(arguments[-1]) not in allowed and self._report.error_count == errors:
+                message = f"a `{name}` cannot have `{arguments[-1]}` here"
+                remedy = f"use one of {', '.join(f'`{each}`' for each in allowed)}"
+                self._report.add(UNKNOWN_TYPE.at(tokens.span(first), message, remedy))
+        tokens.expect(")", help)
+        return BaseType(name, tuple(arguments))
+
+    def _named_type(self, depth: int) -> Type:
         tokens = self._tokens
         if tokens.current in _BASE_TYPES and tokens.following != ".":
-            return _BASE_TYPES[tokens.advance()]
+            name = tokens.advance()
+            has_arguments = ROWS[name].parameters
+            return (
+                self._with_arguments(name, depth)
+                if has_arguments
+                else _BASE_TYPES[name]
+            )
         if not tokens.at_name:
             raise tokens.unexpected("a type", "an argument reads `Type name`")
         first, path = tokens.index, tokens.advance()
@@ -253,7 +274,7 @@ class _Parser:
         elif "classes" in parts or "__torch__" in path:
             help = f"a class reads `{CLASS_PREFIX}namespace.Name`"
         else:
-            help = did_you_mean(word, BASE_TYPE_NAMES)
+            help = did_you_mean(word, ROWS)
         found = UNKNOWN_TYPE.mistake(tokens.span(first), f"unknown type `{path}`", help)
         if tokens.current in ("(", "[", ",", ")") and tokens.following != "]":
             raise found  # Whatever follows would only be misread.

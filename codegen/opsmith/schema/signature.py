@@ -7,7 +7,7 @@ from functools import cached_property
 
 from opsmith.diagnostics import Span, Text
 from opsmith.schema.defaults import Default
-from opsmith.schema.types import TENSOR, Alias, Type, leaves, spell
+from opsmith.schema.types import TENSOR, Alias, Type, hides_tensors, leaves, spell
 
 # `__iand__` is the in-place form of `__and__`.
 _AUGMENTED = re.compile(r"__(i?)(add|sub|mul|div|mod|pow|[lr]shift|and|x?or)__")
@@ -69,6 +69,10 @@ class Argument:
     @property
     def holds_tensors(self) -> bool:
         return TENSOR in leaves(self.type)
+
+    @property
+    def hides_tensors(self) -> bool:
+        return hides_tensors(self.type)
 
     def span_in(self, schema: Text) -> Span:
         return schema.part(*self.extent).span if self.extent else schema.span

@@ -5,35 +5,16 @@ from functools import cache
 
 CLASS_PREFIX = "__torch__.torch.classes."
 
-BASE_TYPE_NAMES = (
-    "Tensor",
-    "int",
-    "SymInt",
-    "float",
-    "bool",
-    "SymBool",
-    "complex",
-    "str",
-    "Scalar",
-    "ScalarType",
-    "Layout",
-    "MemoryFormat",
-    "QScheme",
-    "Device",
-    "DeviceIndex",
-    "Generator",
-    "Storage",
-    "Stream",
-    "Dimname",
-)
-
 
 @dataclass(frozen=True, slots=True)
 class BaseType:
+    """One of the table's. `arguments` are the types in its parentheses."""
+
     name: str
+    arguments: tuple["Type", ...] = ()
 
     def __str__(self) -> str:
-        return self.name
+        return self.name + (str(TupleType(self.arguments)) if self.arguments else "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,9 +92,17 @@ def required(type: Type) -> Type:
 
 @cache
 def leaves(type: Type) -> tuple[BaseType | ClassType, ...]:
-    """What is left inside all lists, optionals and tuples."""
+    """What is left inside all lists, optionals and tuples, and what those take."""
     if isinstance(type, ListType | OptionalType):
         return leaves(type.element)
     if isinstance(type, TupleType):
         return tuple(leaf for element in type.elements for leaf in leaves(element))
-    return (type,)
+    inside = type.arguments if isinstance(type, BaseType) else ()
+    return (type, *(leaf for argument in inside for leaf in leaves(argument)))
+
+
+@cache
+def hides_tensors(type: Type) -> bool:
+    """Whether the dispatcher misses some of its tensors, as in `Tensor[][]`."""
+    item = type.element if isinstance(type, ListType) else type
+    return TENSOR in leaves(type) and required(item) != TENSOR

@@ -1,7 +1,9 @@
 // GCC 12 warns of the undefined vectors that its own AVX-512 header passes around.
 #pragma GCC diagnostic push
 #if !defined(__clang__)
+#ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #endif
 #include <immintrin.h>

@@ -11,8 +11,10 @@ struct Int8 : Avx2Tile {
   }
 };
 
+constexpr Int8Microkernel kDotProduct{Tiles<Int8>::microkernel()};
+
 }  // namespace
 
-constinit const Int8Microkernel kDotProduct{Tiles<Int8>::microkernel()};
+constinit const MultiplyTable kMultiply{kDotProduct, kDotProduct, kDotProduct, {}};
 
 }  // namespace qops::kernels::avx_vnni

@@ -19,7 +19,7 @@ constexpr int64_t kMostMembers = 64;
 constexpr int64_t kPrefetchDistance = 8;
 
 const EmbeddingKernels& kernels_for(const PackedRows& rows) {
-  const EmbeddingTable& table = QOPS_WIDEST_TABLE(kEmbedding);
+  const EmbeddingTable& table = OPSMITH_TABLE(active_isa(), kEmbedding);
   return rows.bits == 8 ? table.eight_bit : table.four_bit;
 }
 
@@ -35,7 +35,7 @@ std::optional<int64_t> pack_span(const float* values, Span span, int64_t width,
   return std::nullopt;
 }
 
-#ifdef QOPS_X86
+#ifdef __x86_64__
 // The compiler vectorises Row::pack by itself, but SSE2 has no minimum of 32-bit
 // integers.
 template <int kBits>
@@ -47,8 +47,8 @@ template <int kBits>
 
 template <int kBits>
 auto active_packer() {
-#ifdef QOPS_X86
-  if (active_isa() != Isa::kPortable) {
+#ifdef __x86_64__
+  if (includes(active_isa(), Isa::avx2)) {
     return pack_span_avx2<kBits>;
   }
 #endif

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "opsmith/instruction_sets.h"
+
 namespace qops::kernels {
 
 struct PackedRows {
@@ -42,16 +44,6 @@ struct EmbeddingTable {
   EmbeddingKernels four_bit;
 };
 
-namespace portable {
-extern const EmbeddingTable kEmbedding;
-}
-
-namespace avx2 {
-extern const EmbeddingTable kEmbedding;
-}
-
-namespace avx512_vnni {
-extern const EmbeddingTable kEmbedding;
-}
+OPSMITH_DECLARE_TABLES(EmbeddingTable, kEmbedding)
 
 }  // namespace qops::kernels

@@ -6,23 +6,18 @@ namespace qops::kernels {
 namespace {
 
 MultiplyTable active_microkernels() {
-#if defined(QOPS_X86)
-  if (active_isa() == Isa::kAvxVnni) {
-    const Int8Microkernel& any = avx_vnni::kDotProduct;
-    return {any, any, any, avx2::kMultiply.fp16};
+  MultiplyTable table = OPSMITH_TABLE(active_isa(), kMultiply);
+  if (!table.fp16.multiply) {
+    table.fp16 = OPSMITH_TABLE(base_of(active_isa()), kMultiply).fp16;
   }
-#elif defined(QOPS_ARM)
-  if (active_isa() == Isa::kNeonDot) {
-    return neon_dot::kMultiply;
-  }
-#endif
-  return QOPS_WIDEST_TABLE(kMultiply);
+  return table;
 }
 
 }  // namespace
 
 const GemmTables& active_gemm_tables() {
-  static const GemmTables tables{active_microkernels(), QOPS_WIDEST_TABLE(kStages)};
+  static const GemmTables tables{active_microkernels(),
+                                 OPSMITH_TABLE(active_isa(), kStages)};
   return tables;
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "kernels/gemm/packed_weight.h"
+#include "opsmith/instruction_sets.h"
 
 namespace qops::kernels {
 
@@ -51,7 +52,8 @@ struct MultiplyTable {
   Int8Microkernel seven_bit;     // only for activation codes up to 127
   Int8Microkernel narrow_pairs;  // only within kWidestPair and kHighestPairedCode
   Int8Microkernel eight_bit;
-  Microkernel<float> fp16;  // each sum is taken in order of depth, whatever the tile
+  // Each sum is taken in order of depth, whatever the tile. Empty for the base set's.
+  Microkernel<float> fp16;
 };
 
 // Always includes zero. Both ends are NaN if any value is not finite.
@@ -111,28 +113,8 @@ struct StageTable {
                      int64_t out_stride);
 };
 
-namespace portable {
-extern const MultiplyTable kMultiply;
-extern const StageTable kStages;
-}  // namespace portable
-
-namespace avx2 {
-extern const MultiplyTable kMultiply;
-extern const StageTable kStages;
-}  // namespace avx2
-
-namespace avx_vnni {
-extern const Int8Microkernel kDotProduct;
-}
-
-namespace avx512_vnni {
-extern const MultiplyTable kMultiply;
-extern const StageTable kStages;
-}  // namespace avx512_vnni
-
-namespace neon_dot {
-extern const MultiplyTable kMultiply;
-}
+OPSMITH_DECLARE_TABLES(MultiplyTable, kMultiply)
+OPSMITH_DECLARE_TABLES(StageTable, kStages)
 
 struct GemmTables {
   MultiplyTable multiply;

@@ -68,7 +68,7 @@ template <class Code>
 class Pooler {
  public:
   Pooler(const Code* input, const Pooling& pooling, Code* out, int64_t* indices)
-      : kernels_(std::get<PoolKernels<Code>>(QOPS_ACTIVE_TABLE(kPool))),
+      : kernels_(std::get<PoolKernels<Code>>(OPSMITH_TABLE(active_isa(), kPool))),
         pooling_(pooling),
         input_(input),
         out_(out),

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <tuple>
 
+#include "opsmith/instruction_sets.h"
+
 namespace qops::kernels {
 
 // Several runs of outputs, each the elementwise maximum of some runs of inputs:
@@ -54,12 +56,6 @@ struct PoolKernels {
 using PoolTable =
     std::tuple<PoolKernels<uint8_t>, PoolKernels<int8_t>, PoolKernels<int32_t>>;
 
-namespace portable {
-extern const PoolTable kPool;
-}
-
-namespace avx2 {
-extern const PoolTable kPool;
-}
+OPSMITH_DECLARE_TABLES(PoolTable, kPool)
 
 }  // namespace qops::kernels

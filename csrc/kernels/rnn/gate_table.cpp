@@ -5,7 +5,7 @@
 namespace qops::kernels {
 
 GateKernel active_gate_kernel(Cell cell) {
-  const GateTable& gates = QOPS_WIDEST_TABLE(kGates);
+  const GateTable& gates = OPSMITH_TABLE(active_isa(), kGates);
   switch (cell) {
     case Cell::kLstm:
       return gates.lstm;

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "opsmith/instruction_sets.h"
+
 namespace qops::kernels {
 
 enum class Cell { kLstm, kGru, kTanh, kRelu };
@@ -34,17 +36,7 @@ struct GateTable {
   GateKernel relu;
 };
 
-namespace portable {
-extern const GateTable kGates;
-}
-
-namespace avx2 {
-extern const GateTable kGates;
-}
-
-namespace avx512_vnni {
-extern const GateTable kGates;
-}
+OPSMITH_DECLARE_TABLES(GateTable, kGates)
 
 GateKernel active_gate_kernel(Cell cell);
 

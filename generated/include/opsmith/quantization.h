@@ -2,13 +2,9 @@
 // For kernels that set the quantizer of their outputs themselves.
 #pragma once
 
-#include "opsmith/types.h"
+#include "opsmith/quantizers.h"  // has integer_view
 
 namespace opsmith {
-
-// The same memory as a plain integer tensor. A tensor that is not quantized is
-// returned as it is.
-at::Tensor integer_view(const at::Tensor& tensor);
 
 // Each of these checks its parameters, and leaves alone an `out` that is not
 // quantized, so one kernel serves the plain form too.

@@ -4,7 +4,7 @@
 
 #include <torch/custom_class.h>
 
-#include "opsmith/registration.h"
+#include "opsmith/library.h"
 
 namespace opsmith {
 

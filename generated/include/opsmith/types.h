@@ -33,8 +33,6 @@ struct TensorSpec {
   std::optional<c10::SymDimVector> strides = std::nullopt;
 };
 
-using TensorSpecs = c10::SmallVector<TensorSpec, c10::kDimVectorStaticSize>;
-
 // An output with the dtype and device of `like`.
 inline TensorSpec new_empty(
     const at::Tensor& like, c10::SymIntArrayRef sizes,
@@ -42,7 +40,8 @@ inline TensorSpec new_empty(
   return {c10::SymDimVector(sizes), like.scalar_type(), like.device(), memory_format};
 }
 
-// The name that Python has for a dtype, such as "torch.uint8".
+// The names that Python has for these, such as "torch.uint8" and "cuda:0".
 std::string dtype_name(at::ScalarType dtype);
+inline std::string device_name(at::Device device) { return device.str(); }
 
 }  // namespace opsmith

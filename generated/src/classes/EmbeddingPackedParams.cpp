@@ -2,150 +2,47 @@
 #include "opsmith/script_class.h"
 
 #include "qops/classes/EmbeddingPackedParams.h"
+#include "qops/helpers.h"
+
+namespace opsmith::rule::generated {
+
+static void qops_EmbeddingPackedParams_class_rule(Tensor weight, Int bits,
+    std::optional<Int> embedding_dim) {
+  check_matrix(weight);
+  [[maybe_unused]] const Int _ = table_width(weight, bits, embedding_dim);
+}
+
+static void check_fields([[maybe_unused]] const ::qops::EmbeddingPackedParams& object) {
+  run("qops::EmbeddingPackedParams",
+      [&] {
+        qops_EmbeddingPackedParams_class_rule(from_field<Tensor>(object.weight),
+            from_field<Int>(object.bits), from_field<std::optional<Int>>(object.embedding_dim));
+      });
+}
+
+}  // namespace opsmith::rule::generated
 
 namespace qops {
 
-EmbeddingPackedParams::EmbeddingPackedParams(
-    const at::Tensor& weight, const int64_t& bits, const std::optional<int64_t>& embedding_dim)
+EmbeddingPackedParams::EmbeddingPackedParams(const at::Tensor& weight, const int64_t& bits,
+    const std::optional<int64_t>& embedding_dim)
     : weight(weight)
     , bits(bits)
     , embedding_dim(embedding_dim)
 {
-  namespace rule = ::opsmith::rule;
-  try {
-    const auto check_matrix = [&](const opsmith::Tensor& weight_2) -> void {
-      rule::check(
-          rule::equal(rule::dim(weight_2), rule::Int(2)),
-          [&] {
-            return rule::join(
-                "weight must have 2 dimensions, but has the shape ",
-                rule::tuple_text(rule::shape(weight_2)));
-          });
-    };
-    const auto scaling_bytes = [&](const rule::Int& bits_2) -> rule::Int {
-      return rule::choose(
-          rule::equal(bits_2, rule::Int(8)),
-          [&] { return rule::Int(8); },
-          [&] { return rule::Int(4); });
-    };
-    const auto row_bytes = [&](const rule::Int& width, const rule::Int& bits_3) -> rule::Int {
-      return rule::add(
-          rule::choose(
-              rule::equal(bits_3, rule::Int(8)),
-              [&] { return width; },
-              [&] { return rule::floor_divide(rule::add(width, rule::Int(1)), rule::Int(2)); }),
-          scaling_bytes(bits_3));
-    };
-    const auto table_width = [&](
-        const opsmith::Tensor& weight_3,
-        const rule::Int& bits_4,
-        const std::optional<rule::Int>& embedding_dim_2) -> rule::Int {
-      rule::check(
-          rule::either(
-              rule::equal(bits_4, rule::Int(8)), [&] { return rule::equal(bits_4, rule::Int(4)); }),
-          [&] { return rule::join("bits must be 8 or 4, but is ", rule::text(bits_4)); });
-      rule::Int unused = rule::choose(
-          rule::equal(rule::dtype(weight_3), opsmith::ScalarType::Char),
-          [&] { return rule::Int(1); },
-          [&] { return rule::Int(0); });
-      rule::check(
-          rule::either(
-              rule::equal(bits_4, rule::Int(4)), [&] { return rule::equal(unused, rule::Int(0)); }),
-          [&] {
-            return rule::Str(
-                "weight is torch.int8, and so a 4-bit table of odd width; pass bits=4");
-          });
-      rule::check(
-          rule::both(
-              rule::both(
-                  rule::contains(
-                      rule::List<opsmith::ScalarType>{
-                          opsmith::ScalarType::Byte, opsmith::ScalarType::Char},
-                      rule::dtype(weight_3)),
-                  [&] { return rule::greater_equal(rule::dim(weight_3), rule::Int(2)); }),
-              [&] {
-                return rule::greater_equal(
-                    rule::index(rule::shape(weight_3), rule::Int(-1)),
-                    rule::add(scaling_bytes(bits_4), unused));
-              }),
-          [&] {
-            return rule::join(
-                "weight is not a packed ",
-                rule::text(bits_4),
-                "-bit table: it is ",
-                rule::text(rule::dtype(weight_3)),
-                " of shape ",
-                rule::tuple_text(rule::shape(weight_3)));
-          });
-      if (rule::decide(rule::Bool(!embedding_dim_2.has_value()))) {
-        return rule::subtract(
-            rule::multiply(
-                rule::subtract(
-                    rule::index(rule::shape(weight_3), rule::Int(-1)), scaling_bytes(bits_4)),
-                rule::floor_divide(rule::Int(8), bits_4)),
-            unused);
-      }
-      rule::check(
-          rule::either(
-              rule::equal(unused, rule::Int(0)),
-              [&] {
-                return rule::equal(
-                    rule::modulo(embedding_dim_2.value(), rule::Int(2)), rule::Int(1));
-              }),
-          [&] {
-            return rule::join(
-                "embedding_dim is ",
-                rule::text(embedding_dim_2.value()),
-                ", but weight is torch.int8, and so has an odd width");
-          });
-      rule::check(
-          rule::greater_equal(embedding_dim_2.value(), rule::Int(0)),
-          [&] {
-            return rule::join(
-                "embedding_dim must not be negative, but is ", rule::text(embedding_dim_2.value()));
-          });
-      rule::check(
-          rule::equal(
-              rule::index(rule::shape(weight_3), rule::Int(-1)),
-              row_bytes(embedding_dim_2.value(), bits_4)),
-          [&] {
-            return rule::join(
-                "embedding_dim is ",
-                rule::text(embedding_dim_2.value()),
-                ", so a row of ",
-                rule::text(bits_4),
-                "-bit codes has ",
-                rule::text(row_bytes(embedding_dim_2.value(), bits_4)),
-                " bytes, but those of weight have ",
-                rule::text(rule::index(rule::shape(weight_3), rule::Int(-1))));
-          });
-      return embedding_dim_2.value();
-    };
-    check_matrix(weight);
-    rule::Int _ = table_width(
-        weight,
-        rule::from_argument<rule::Int>(bits),
-        rule::from_argument<std::optional<rule::Int>>(embedding_dim));
-  } catch (const rule::Failure& failure) {
-    failure.raise_for("qops::EmbeddingPackedParams");
-  }
+  opsmith::rule::generated::check_fields(*this);
 }
 
 void EmbeddingPackedParams::define() {
-  opsmith::define_fields<EmbeddingPackedParams>(
-      "qops",
-      "EmbeddingPackedParams",
+  opsmith::define_fields<EmbeddingPackedParams>("qops", "EmbeddingPackedParams",
       opsmith::Field(&EmbeddingPackedParams::weight, "weight"),
       opsmith::Field(&EmbeddingPackedParams::bits, "bits", int64_t{8}),
-      opsmith::Field(
-          &EmbeddingPackedParams::embedding_dim,
-          "embedding_dim",
+      opsmith::Field(&EmbeddingPackedParams::embedding_dim, "embedding_dim",
           std::optional<int64_t>{std::nullopt}));
 }
 
-TORCH_LIBRARY_FRAGMENT(qops, m) {
+OPSMITH_LIBRARY(qops, m) {
   opsmith::define_class<EmbeddingPackedParams>();
-  opsmith::keep_registered(m);
 }
 
 }  // namespace qops

@@ -20,7 +20,7 @@ HAS_TORCHSCRIPT = hasattr(torch.jit, "CompilationUnit")
 def _generated_overloads():
     """The class by which a generated package picks overloads, without its extension."""
     package = sys.modules["unbuilt"] = types.ModuleType("unbuilt")
-    package.__path__ = [str(ROOT / "templates/support/python")]
+    package.__path__ = [str(ROOT / "runtime/python")]
     return importlib.import_module("unbuilt._overloads").Overloads
 
 

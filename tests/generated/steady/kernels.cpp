@@ -45,6 +45,14 @@ Tensor native::copy_cpu(const Tensor& self, bool) {
   return out;
 }
 
+void native::each_cpu(const Tensor& out, const std::vector<std::vector<Tensor>>& each) {
+  scale_cpu(each.at(0).at(0), -1, out);
+}
+
+Tensor native::nested_cpu(const std::vector<std::vector<Tensor>>& nested) {
+  return copy_cpu(nested.back().back(), true);
+}
+
 void native::clear_cpu(const Tensor& self, bool) { stable::fill_(self, 0); }
 
 std::tuple<std::string, std::vector<int64_t>, std::optional<Tensor>,

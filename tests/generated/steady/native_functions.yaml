@@ -20,6 +20,7 @@
 - func: scale.by_hand(Tensor self, *, bool by_hand) -> Tensor
   structured: True
   autograd: none
+  autogen: scale.by_hand_out, scale_.by_hand
   dispatch:
     CPU: {kernel: old_scale, include: old.h}
 
@@ -50,6 +51,14 @@
   autogen: positive_functional.clear
   dispatch:
     CPU: clear_cpu
+
+- func: positive.each(Tensor! out, Tensor[][] each) -> ()
+  dispatch:
+    CPU: each_cpu
+
+- func: positive.nested(*, Tensor[][] nested) -> Tensor
+  dispatch:
+    CPU: nested_cpu
 
 - func: >
     show(Tensor? tensor, Tensor[] many, Tensor?[] some, bool[] flags, int[]? ints=None,

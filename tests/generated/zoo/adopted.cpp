@@ -1,6 +1,7 @@
 #include <torch/library.h>
 
 #include "legacy.h"
+#include "zoo/native/by_hand.h"
 #include "zoo/native/old.h"
 #include "zoo/native/sometimes.h"
 #include "zoo/ops/make.h"
@@ -24,7 +25,29 @@ static at::Tensor negate(at::Tensor self, bool) { return self.neg(); }
 
 TORCH_LIBRARY_IMPL(zoo, CPU, m) { m.impl("old.negate", &negate); }
 
+struct EarlyKernels {
+  EarlyKernels() {
+    library.impl("by_hand.early", c10::DispatchKey::QuantizedCPU,
+                 [](const at::Tensor& self) { return self.dequantize(); });
+    library.impl("by_hand.early", c10::DispatchKey::Meta,
+                 [](const at::Tensor& self) { return self.new_empty({7}); });
+    library.impl("by_hand.early", c10::DispatchKey::Autograd,
+                 torch::CppFunction::makeFallthrough());
+    library.impl("by_hand.composite", c10::DispatchKey::CompositeExplicitAutograd,
+                 [](const at::Tensor& self, bool) { return self.dequantize(); });
+  }
+
+  torch::Library library{torch::Library::FRAGMENT, "zoo", std::nullopt, __FILE__,
+                         __LINE__};
+};
+
+// As though this file were linked first.
+[[gnu::init_priority(101)]] static const EarlyKernels early;
+
 namespace zoo::native {
+
+at::Tensor by_hand(const at::Tensor& self) { return self.mul(3); }
+at::Tensor by_hand(const at::Tensor& self, bool) { return self.mul(3); }
 
 std::string present(double) { return "float"; }
 

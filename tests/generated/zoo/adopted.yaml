@@ -27,6 +27,14 @@
   autogen: old.negate_out
   dispatch: {}
 
+# More of their kernels are registered by hand, before these definitions or after.
+- func: by_hand.early(Tensor self) -> Tensor
+  structured: False
+  meta: return torch.empty_like(self)
+  dispatch: {CPU: by_hand}
+- func: by_hand.composite(Tensor self, *, bool composite) -> Tensor
+  dispatch: {CPU: by_hand}
+
 - func: sometimes.absent(int x) -> str
   when: defined(ZOO_ABSENT) || ZOO_LEVEL > 2
   include: absent.h

@@ -1,5 +1,9 @@
 # Operators whose kernels allocate.
 
+- def: |
+    def some_of(tensor):
+        return torch.library.get_ctx().new_dynamic_size(max=tensor.size(0))
+
 - func: find(Tensor self) -> Tensor
   structured: False
   meta: |
@@ -7,6 +11,12 @@
     ctx = torch.library.get_ctx()
     return self.new_empty(ctx.new_dynamic_size(max=self.size(0)), dtype=torch.int64)
   autogen: find.out
+  dispatch:
+    CPU: find_cpu
+
+- func: find.helped(*, Tensor helped) -> Tensor
+  structured: False
+  meta: return helped.new_empty(some_of(helped), dtype=torch.int64)
   dispatch:
     CPU: find_cpu
 

@@ -5,10 +5,12 @@
 #include <c10/core/impl/FakeGuardImpl.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
+#include "opsmith/elementwise.h"
 #include "zoo/native/annex.int.h"
 #include "zoo/native/bump.h"
 #include "zoo/native/device.h"
 #include "zoo/native/make.h"
+#include "zoo/native/nested.h"
 #include "zoo/native/twice.h"
 #include "zoo/ops/twice.h"
 
@@ -35,6 +37,15 @@ at::Tensor twice_autocast(const at::Tensor& self, c10::SymInt times) {
 }
 
 at::Tensor twice_free(const at::Tensor& self, bool) { return self.detach() * 2; }
+
+at::Tensor twice_alike(const at::Tensor& self, const at::Tensor& alike) {
+  return self + alike;
+}
+
+at::Tensor twice_alike_autocast(const at::Tensor& self, const at::Tensor& alike) {
+  const c10::impl::ExcludeDispatchKeyGuard below(c10::DispatchKey::AutocastCPU);
+  return ops::twice_alike(self.to(at::kBFloat16), alike.to(at::kBFloat16));
+}
 
 at::Tensor twice(const at::Tensor& other, const at::Tensor& self, std::string_view) {
   return 2 * self - other;
@@ -66,6 +77,28 @@ void bump_buffers(const at::Tensor& first, at::TensorList many,
 
 at::Tensor bump_count(const at::Tensor& self, const at::Tensor& counter) {
   return self + bump_(counter, 1);
+}
+
+void bump_each(const at::Tensor& out, const at::Tensor& each) {
+  const auto run = [](const float* from, float* to, int64_t count) {
+    std::transform(from, from + count, to, [](float x) { return x + 1; });
+  };
+  opsmith::for_each_element<float, float>(run, out, each);
+}
+
+at::Tensor nested(const std::vector<std::vector<at::Tensor>>& groups) {
+  return groups.empty() ? at::ones({})
+                        : groups.back().back() + static_cast<int64_t>(groups.size());
+}
+
+std::string nested_cpu(std::optional<at::TensorList>,
+                       const std::tuple<at::Tensor, int64_t>&) {
+  return "CPU";
+}
+
+std::string nested_sparse(std::optional<at::TensorList>,
+                          const std::tuple<at::Tensor, int64_t>&) {
+  return "SparseCPU";
 }
 
 at::Tensor make(c10::SymIntArrayRef size, std::optional<at::ScalarType> dtype,

@@ -16,8 +16,18 @@
 - func: twice.free(Tensor self, *, bool free) -> Tensor
   autograd: none
   deprecated: Use the other overload.
+  autogen: twice.free_out, twice_.free
   dispatch:
     CPU: twice_free
+
+- func: twice.alike(Tensor self, *, Tensor alike) -> Tensor
+  structured: False
+  meta: |
+    assert self.dtype == alike.dtype, "the dtypes differ"
+    return torch.empty_like(self)
+  dispatch:
+    CPU: twice_alike
+    AutocastCPU: twice_alike_autocast
 
 - func: twice.right(Tensor other, Tensor self, *, str right) -> Tensor
   variants: method
@@ -42,6 +52,20 @@
   autogen: bump_functional.count
   dispatch:
     CPU: bump_count
+
+# Not structured, so the kernel meets `out` as the caller gave it.
+- func: bump.each(Tensor! out, *, Tensor each) -> ()
+  dispatch:
+    CPU: bump_each
+
+# The dispatcher finds no tensor in these.
+- func: nested(Tensor[][] groups) -> Tensor
+  dispatch:
+    CPU, Meta: nested
+- func: nested.others(*, Tensor[]? many, (Tensor, int) pair) -> str
+  dispatch:
+    CPU: nested_cpu
+    SparseCPU: nested_sparse
 
 - func: >
     make(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None,

@@ -20,6 +20,10 @@ void reverse_cpu(const at::Tensor& self, const at::Tensor& out) {
   }
 }
 
+void reverse_free(const at::Tensor& self, bool, const at::Tensor& out) {
+  reverse_cpu(self, out);
+}
+
 void reverse_pair(const at::Tensor&, at::IntArrayRef sizes,
                   at::OptionalIntArrayRef more, const at::Tensor& first,
                   const at::Tensor& second) {
@@ -59,5 +63,10 @@ void shift_channels(const at::Tensor& self, const at::Tensor&, const at::Tensor&
                     int64_t, const at::Tensor& out) {
   out.copy_(self);
 }
+
+void shift_anywhere(const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t,
+                    at::Device, const at::Tensor&) {}
+
+at::Tensor shift_copy(const at::Tensor& self, bool) { return self.clone(); }
 
 }  // namespace zoo::native

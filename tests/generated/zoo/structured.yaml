@@ -10,6 +10,13 @@
   dispatch:
     CPU: reverse_cpu
 
+- func: reverse.free(Tensor self, *, bool free) -> Tensor
+  meta: return self.new_empty(self.shape)
+  autograd: none
+  autogen: reverse.free_out, reverse_.free
+  dispatch:
+    CPU: reverse_free
+
 - func: reverse.pair(Tensor self, int[2] sizes, SymInt[2]? more=None) -> (Tensor first, Tensor second)
   meta: |
     last = sizes[1] if more is None else more[1]
@@ -65,3 +72,14 @@
   autogen: shift.channels_out
   dispatch:
     CPU: shift_channels
+
+- func: shift.anywhere(Tensor self, Tensor scales, Tensor zero_points, int axis, Device to) -> Tensor
+  meta: return torch.empty_like(self, dtype=torch.qint8, device=to)
+  quantizer: per_channel(scales, zero_points, axis)
+  dispatch:
+    CPU: shift_anywhere
+
+- func: shift.copy(Tensor self, *, bool copy) -> Tensor
+  autogen: shift.copy_out
+  dispatch:
+    QuantizedCPU: shift_copy

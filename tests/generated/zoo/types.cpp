@@ -99,6 +99,23 @@ std::string show(const c10::intrusive_ptr<Counter>& x) {
   return words("counter", x->count);
 }
 
+std::string show(const c10::Dict<std::string, int64_t>& x) {
+  return words("dict", x.size(), x.at("b"));
+}
+
+std::string show(const std::optional<c10::Dict<int64_t, std::vector<double>>>& x) {
+  return words("dict_of_lists", x->at(1).back());
+}
+
+c10::Dict<std::string, at::Tensor> give_dict(
+    const c10::Dict<std::string, at::Tensor>& x) {
+  c10::Dict<std::string, at::Tensor> doubled;
+  for (const auto& item : x) {
+    doubled.insert(item.key(), item.value() * 2);
+  }
+  return doubled;
+}
+
 void give_nothing(bool) {}
 
 std::tuple<int64_t, double, bool, std::string, c10::SymInt> give_plain(bool) {

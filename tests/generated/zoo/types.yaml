@@ -33,6 +33,8 @@
     ScalarType dtype=long, MemoryFormat format=contiguous_format, Layout layout=strided,
     Device device="cpu", Scalar scalar=1.5, int reduction=Mean, int? big=9007199254740993) -> str
 - func: show.keywords(*, float lambda, int from, int new, int call, int op) -> str
+- func: show.dict(Dict(str, int) x) -> str
+- func: show.dict_of_lists(Dict(int, float[])? x) -> str
 - func: show.counter(__torch__.torch.classes.zoo.Counter x) -> str
 
 - func: give.nothing(*, bool nothing) -> ()
@@ -43,6 +45,8 @@
   dispatch: {CompositeImplicitAutograd: give_lists}
 - func: give.enums(*, bool enums) -> (ScalarType, Layout, MemoryFormat, QScheme, Device, Scalar)
   dispatch: {CompositeImplicitAutograd: give_enums}
+- func: give.dict(*, Dict(str, Tensor) dict) -> Dict(str, Tensor)
+  dispatch: {CPU: give_dict}
 - func: give.counter(*, int counter) -> __torch__.torch.classes.zoo.Counter
   dispatch: {CompositeImplicitAutograd: give_counter}
 # Calls `show.defaults` through the C++ API, which has defaults of its own.

@@ -1,3 +1,3 @@
-#include "kernels/isa.h"
+#include "opsmith/instruction_sets.h"
 
-bool qops::kernels::processor_has(Isa isa) { return isa != Isa::kNeonDot; }
+bool opsmith::processor_has(Isa isa) { return isa != Isa::neon_dot; }

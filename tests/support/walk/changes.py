@@ -237,6 +237,9 @@ def share_memory(first, second, distance, arguments):
     for name, tensor, start in zip((first, second), pair, starts, strict=True):
         view = tensor.new_empty(0).set_(memory, start // tensor.itemsize, tensor.shape)
         arguments[name] = quantized(view.copy_(tensor), *quantizer(arguments[name]))
+    # Shared codes can be written only with the parameters that they have.
+    if "scale" in arguments and len(own := quantizer(arguments[first])) == 2:
+        arguments["scale"], arguments["zero_point"] = own
 
 
 def resize_all(old, new, arguments):

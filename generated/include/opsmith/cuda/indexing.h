@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <stdexcept>
 
-#include "opsmith/pointwise/math.h"
 #include "opsmith/strided.h"
+#include "opsmith/visibility.h"
 
 // Before a loop, with the number of times or with nothing for all. An array stays in
 // registers only if its loops are unrolled; unrolling a rare loop only uses them up.

@@ -18,8 +18,9 @@ inline Queue queue_of(const Tensor& tensor) {
   return {current_cuda_stream(tensor)};
 }
 
-// `out` is dense.
 inline Output output_of(const Tensor& out) {
+  OPSMITH_CHECK(out.numel() == 0 || Walk(geometry(out), geometry(out)).is_contiguous(),
+                "the output of a CUDA loop must have neither gaps nor overlaps");
   return {queue_of(out), out.mutable_data_ptr(), out.numel()};
 }
 

@@ -2,10 +2,10 @@
 // The kernels of a `pointwise:` operator. For generated code.
 #pragma once
 
+#include "opsmith/function.h"
 #include "opsmith/pointwise/estimate.h"
 #include "opsmith/pointwise/portable.h"
 #include "opsmith/pointwise/table.h"
-#include "opsmith/types.h"
 
 namespace opsmith::pointwise {
 
@@ -32,11 +32,12 @@ struct Compiled {
 };
 
 struct Job {
+  Job(const Compiled& formula, const Invocation& invocation);
+
   const Compiled& formula;
-  bool use_avx2;
-  ArrayRef<Operand> inputs;
-  ArrayRef<double> scalars;
-  const Operand& out;
+  SmallVector<Operand, 4> inputs;
+  SmallVector<double, 4> scalars;
+  Operand out;
 };
 
 // For one 8-bit input. It lasts until this thread's next call.
@@ -45,25 +46,8 @@ const Table& table_for(const Job& job);
 // For several 8-bit inputs: whether float32 is sure to be accurate enough.
 bool is_single_enough(const Job& job);
 
-// A scalar argument, as formulas take it.
-template <class Number>
-double real(const Number& value) {
-  if constexpr (std::is_arithmetic_v<Number>) {
-    return static_cast<double>(value);
-  } else {
-    return value.toDouble();
-  }
-}
-
-// `variable` names the environment variable that can force the portable loops.
-bool can_use_avx2(const char* variable);
-
-void run(const Compiled& formula, bool use_avx2, std::initializer_list<Operand> inputs,
-         std::initializer_list<double> scalars, const Operand& out);
-
-void run_on_cuda(const Compiled& formula, void (*evaluate)(const CudaJob&),
-                 std::initializer_list<Operand> inputs,
-                 std::initializer_list<double> scalars, const Operand& out);
+void run(const Job& job);
+void run_on_cuda(const Job& job, void (*evaluate)(const CudaJob&));
 
 template <class Formula>
 void evaluate_exactly(double* const* columns, const double* scalars, int64_t count) {
@@ -96,18 +80,15 @@ constexpr Compiled compiled() {
 }
 
 template <class Formula>
-void run(const char* variable, std::initializer_list<Operand> inputs,
-         std::initializer_list<double> scalars, const Operand& out) {
+void on_cpu(Invocation& invocation) {
   static constexpr Compiled kFormula = compiled<Formula>();
-  static const bool use_avx2 = can_use_avx2(variable);
-  run(kFormula, use_avx2, inputs, scalars, out);
+  run(Job(kFormula, invocation));
 }
 
 template <class Formula>
-void run_on_cuda(std::initializer_list<Operand> inputs,
-                 std::initializer_list<double> scalars, const Operand& out) {
+void on_cuda(Invocation& invocation) {
   static constexpr Compiled kFormula = without_loops<Formula>();
-  run_on_cuda(kFormula, Formula::cuda, inputs, scalars, out);
+  run_on_cuda(Job(kFormula, invocation), Formula::cuda);
 }
 
 }  // namespace opsmith::pointwise

@@ -8,11 +8,7 @@
 #include <cmath>
 #include <cstdint>
 
-#if defined(__CUDACC__)
-#define OPSMITH_ELEMENT __host__ __device__
-#else
-#define OPSMITH_ELEMENT
-#endif
+#include "opsmith/visibility.h"
 
 namespace opsmith::pointwise {
 

@@ -12,9 +12,7 @@ namespace qops {
 // It survives pickle and `deepcopy`, and is checked when it is made or loaded. Unlike
 // the table itself, it cannot be traced.
 struct OPSMITH_API EmbeddingPackedParams : torch::CustomClassHolder {
-  explicit EmbeddingPackedParams(
-      const at::Tensor& weight,
-      const int64_t& bits = int64_t{8},
+  explicit EmbeddingPackedParams(const at::Tensor& weight, const int64_t& bits = int64_t{8},
       const std::optional<int64_t>& embedding_dim = std::optional<int64_t>{std::nullopt});
 
   static void define();

@@ -16,13 +16,12 @@ struct hardswish_formula {
   static constexpr int kScalars = 0;
 
   template <class M>
-  OPSMITH_ELEMENT static typename M::Real apply(
-      const typename M::Real* tensors, [[maybe_unused]] const typename M::Real* scalars) {
+  OPSMITH_ELEMENT static typename M::Real apply(const typename M::Real* tensors,
+      [[maybe_unused]] const typename M::Real* scalars) {
     [[maybe_unused]] const auto self = tensors[0];
     return (
         (
-            self * M::min(
-                M::max((self + M::constant(3.0)), M::constant(0.0)),
+            self * M::min(M::max((self + M::constant(3.0)), M::constant(0.0)),
                 M::constant(6.0))) / M::constant(6.0));
   }
 

@@ -16,8 +16,8 @@ struct leaky_relu_formula {
   static constexpr int kScalars = 1;
 
   template <class M>
-  OPSMITH_ELEMENT static typename M::Real apply(
-      const typename M::Real* tensors, [[maybe_unused]] const typename M::Real* scalars) {
+  OPSMITH_ELEMENT static typename M::Real apply(const typename M::Real* tensors,
+      [[maybe_unused]] const typename M::Real* scalars) {
     [[maybe_unused]] const auto self = tensors[0];
     [[maybe_unused]] const auto negative_slope = scalars[0];
     return M::select(M::less(M::constant(0.0), self), self, (self * negative_slope));

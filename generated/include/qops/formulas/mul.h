@@ -16,8 +16,8 @@ struct mul_formula {
   static constexpr int kScalars = 0;
 
   template <class M>
-  OPSMITH_ELEMENT static typename M::Real apply(
-      const typename M::Real* tensors, [[maybe_unused]] const typename M::Real* scalars) {
+  OPSMITH_ELEMENT static typename M::Real apply(const typename M::Real* tensors,
+      [[maybe_unused]] const typename M::Real* scalars) {
     [[maybe_unused]] const auto a = tensors[0];
     [[maybe_unused]] const auto b = tensors[1];
     return (a * b);
@@ -35,8 +35,8 @@ struct mul_Scalar_formula {
   static constexpr int kScalars = 1;
 
   template <class M>
-  OPSMITH_ELEMENT static typename M::Real apply(
-      const typename M::Real* tensors, [[maybe_unused]] const typename M::Real* scalars) {
+  OPSMITH_ELEMENT static typename M::Real apply(const typename M::Real* tensors,
+      [[maybe_unused]] const typename M::Real* scalars) {
     [[maybe_unused]] const auto a = tensors[0];
     [[maybe_unused]] const auto b = scalars[0];
     return (a * b);

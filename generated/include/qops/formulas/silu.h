@@ -16,8 +16,8 @@ struct silu_formula {
   static constexpr int kScalars = 0;
 
   template <class M>
-  OPSMITH_ELEMENT static typename M::Real apply(
-      const typename M::Real* tensors, [[maybe_unused]] const typename M::Real* scalars) {
+  OPSMITH_ELEMENT static typename M::Real apply(const typename M::Real* tensors,
+      [[maybe_unused]] const typename M::Real* scalars) {
     [[maybe_unused]] const auto self = tensors[0];
     return (self * M::sigmoid(self));
   }

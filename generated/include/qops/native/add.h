@@ -4,62 +4,16 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::add (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec add(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
-
-// For qops::add.Scalar (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec add_Scalar(
-    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::add (QuantizedCPU).
-OPSMITH_HANDWRITTEN void add_cpu(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
+OPSMITH_HANDWRITTEN void add_cpu(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 // For qops::add (QuantizedCUDA).
-OPSMITH_HANDWRITTEN void add_cuda(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-// For qops::add.Scalar (QuantizedCPU). Generated.
-OPSMITH_HANDWRITTEN void add_Scalar_pointwise_cpu(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Scalar& b,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-// For qops::add.Scalar (QuantizedCUDA). Generated.
-OPSMITH_HANDWRITTEN void add_Scalar_pointwise_cuda(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Scalar& b,
-    double scale,
-    int64_t zero_point,
+OPSMITH_HANDWRITTEN void add_cuda(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::native

@@ -4,38 +4,16 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::add_relu (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec add_relu(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::add_relu (QuantizedCPU).
-OPSMITH_HANDWRITTEN void add_relu_cpu(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
+OPSMITH_HANDWRITTEN void add_relu_cpu(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 // For qops::add_relu (QuantizedCUDA).
-OPSMITH_HANDWRITTEN void add_relu_cuda(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
+OPSMITH_HANDWRITTEN void add_relu_cuda(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::native

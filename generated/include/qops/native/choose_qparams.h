@@ -4,38 +4,16 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::choose_qparams (meta function). Generated.
-OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> choose_qparams(
-    const at::Tensor& self,
-    bool reduce_range,
-    std::optional<at::ScalarType> dtype,
-    bool symmetric,
-    std::optional<int64_t> axis);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::choose_qparams (CPU).
-OPSMITH_HANDWRITTEN void choose_qparams_cpu(
-    const at::Tensor& self,
-    bool reduce_range,
-    std::optional<at::ScalarType> dtype,
-    bool symmetric,
-    std::optional<int64_t> axis,
-    const at::Tensor& scale,
-    const at::Tensor& zero_point);
+OPSMITH_HANDWRITTEN void choose_qparams_cpu(const at::Tensor& self, bool reduce_range,
+    std::optional<at::ScalarType> dtype, bool symmetric, std::optional<int64_t> axis,
+    const at::Tensor& scale, const at::Tensor& zero_point);
 
 // For qops::choose_qparams (CUDA).
-OPSMITH_HANDWRITTEN void choose_qparams_cuda(
-    const at::Tensor& self,
-    bool reduce_range,
-    std::optional<at::ScalarType> dtype,
-    bool symmetric,
-    std::optional<int64_t> axis,
-    const at::Tensor& scale,
-    const at::Tensor& zero_point);
+OPSMITH_HANDWRITTEN void choose_qparams_cuda(const at::Tensor& self, bool reduce_range,
+    std::optional<at::ScalarType> dtype, bool symmetric, std::optional<int64_t> axis,
+    const at::Tensor& scale, const at::Tensor& zero_point);
 
 }  // namespace qops::native

@@ -4,28 +4,6 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::dequantize (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec dequantize(const at::Tensor& self);
-
-// For qops::dequantize.plain (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec dequantize_plain(
-    const at::Tensor& self, double self_scale, int64_t self_zero_point);
-
-// For qops::dequantize.tensor_qparams (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec dequantize_tensor_qparams(
-    const at::Tensor& self, const at::Tensor& self_scale, const at::Tensor& self_zero_point);
-
-// For qops::dequantize.per_channel (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec dequantize_per_channel(
-    const at::Tensor& self,
-    const at::Tensor& self_scales,
-    const at::Tensor& self_zero_points,
-    int64_t axis);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::dequantize (CPU), qops::dequantize (QuantizedCPU).
@@ -35,41 +13,29 @@ OPSMITH_HANDWRITTEN void dequantize_cpu(const at::Tensor& self, const at::Tensor
 OPSMITH_HANDWRITTEN void dequantize_cuda(const at::Tensor& self, const at::Tensor& out);
 
 // For qops::dequantize.plain (CPU).
-OPSMITH_HANDWRITTEN void dequantize_plain_cpu(
-    const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void dequantize_plain_cpu(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, const at::Tensor& out);
 
 // For qops::dequantize.plain (CUDA).
-OPSMITH_HANDWRITTEN void dequantize_plain_cuda(
-    const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void dequantize_plain_cuda(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, const at::Tensor& out);
 
 // For qops::dequantize.tensor_qparams (CPU).
-OPSMITH_HANDWRITTEN void dequantize_tensor_qparams_cpu(
-    const at::Tensor& self,
-    const at::Tensor& self_scale,
-    const at::Tensor& self_zero_point,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void dequantize_tensor_qparams_cpu(const at::Tensor& self,
+    const at::Tensor& self_scale, const at::Tensor& self_zero_point, const at::Tensor& out);
 
 // For qops::dequantize.tensor_qparams (CUDA).
-OPSMITH_HANDWRITTEN void dequantize_tensor_qparams_cuda(
-    const at::Tensor& self,
-    const at::Tensor& self_scale,
-    const at::Tensor& self_zero_point,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void dequantize_tensor_qparams_cuda(const at::Tensor& self,
+    const at::Tensor& self_scale, const at::Tensor& self_zero_point, const at::Tensor& out);
 
 // For qops::dequantize.per_channel (CPU).
-OPSMITH_HANDWRITTEN void dequantize_per_channel_cpu(
-    const at::Tensor& self,
-    const at::Tensor& self_scales,
-    const at::Tensor& self_zero_points,
-    int64_t axis,
+OPSMITH_HANDWRITTEN void dequantize_per_channel_cpu(const at::Tensor& self,
+    const at::Tensor& self_scales, const at::Tensor& self_zero_points, int64_t axis,
     const at::Tensor& out);
 
 // For qops::dequantize.per_channel (CUDA).
-OPSMITH_HANDWRITTEN void dequantize_per_channel_cuda(
-    const at::Tensor& self,
-    const at::Tensor& self_scales,
-    const at::Tensor& self_zero_points,
-    int64_t axis,
+OPSMITH_HANDWRITTEN void dequantize_per_channel_cuda(const at::Tensor& self,
+    const at::Tensor& self_scales, const at::Tensor& self_zero_points, int64_t axis,
     const at::Tensor& out);
 
 }  // namespace qops::native

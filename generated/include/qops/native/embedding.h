@@ -4,33 +4,14 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::embedding (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec embedding(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    int64_t bits,
-    std::optional<c10::SymInt> embedding_dim);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::embedding (CPU).
-OPSMITH_HANDWRITTEN void embedding_cpu(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    int64_t bits,
-    std::optional<int64_t> embedding_dim,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void embedding_cpu(const at::Tensor& weight, const at::Tensor& indices,
+    int64_t bits, std::optional<int64_t> embedding_dim, const at::Tensor& out);
 
 // For qops::embedding (CUDA).
-OPSMITH_HANDWRITTEN void embedding_cuda(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    int64_t bits,
-    std::optional<int64_t> embedding_dim,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void embedding_cuda(const at::Tensor& weight, const at::Tensor& indices,
+    int64_t bits, std::optional<int64_t> embedding_dim, const at::Tensor& out);
 
 }  // namespace qops::native

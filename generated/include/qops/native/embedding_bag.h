@@ -5,58 +5,27 @@
 #include "opsmith/types.h"
 #include "qops/classes/EmbeddingPackedParams.h"
 
-namespace qops::meta {
-
-// For qops::embedding_bag (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec embedding_bag(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    const std::optional<at::Tensor>& offsets,
-    std::string_view mode,
-    const std::optional<at::Tensor>& per_sample_weights,
-    bool include_last_offset,
-    std::optional<int64_t> padding_idx,
-    int64_t bits,
-    std::optional<c10::SymInt> embedding_dim);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::embedding_bag (CPU).
-OPSMITH_HANDWRITTEN void embedding_bag_cpu(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    const std::optional<at::Tensor>& offsets,
-    std::string_view mode,
-    const std::optional<at::Tensor>& per_sample_weights,
-    bool include_last_offset,
-    std::optional<int64_t> padding_idx,
-    int64_t bits,
-    std::optional<int64_t> embedding_dim,
+OPSMITH_HANDWRITTEN void embedding_bag_cpu(const at::Tensor& weight, const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets, std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights, bool include_last_offset,
+    std::optional<int64_t> padding_idx, int64_t bits, std::optional<int64_t> embedding_dim,
     const at::Tensor& out);
 
 // For qops::embedding_bag (CUDA).
-OPSMITH_HANDWRITTEN void embedding_bag_cuda(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    const std::optional<at::Tensor>& offsets,
-    std::string_view mode,
-    const std::optional<at::Tensor>& per_sample_weights,
-    bool include_last_offset,
-    std::optional<int64_t> padding_idx,
-    int64_t bits,
-    std::optional<int64_t> embedding_dim,
+OPSMITH_HANDWRITTEN void embedding_bag_cuda(const at::Tensor& weight, const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets, std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights, bool include_last_offset,
+    std::optional<int64_t> padding_idx, int64_t bits, std::optional<int64_t> embedding_dim,
     const at::Tensor& out);
 
 // For qops::embedding_bag.packed (CompositeImplicitAutograd).
 OPSMITH_HANDWRITTEN at::Tensor embedding_bag_packed(
-    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
-    const at::Tensor& indices,
-    const std::optional<at::Tensor>& offsets,
-    std::string_view mode,
-    const std::optional<at::Tensor>& per_sample_weights,
-    bool include_last_offset,
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight, const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets, std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights, bool include_last_offset,
     std::optional<int64_t> padding_idx);
 
 }  // namespace qops::native

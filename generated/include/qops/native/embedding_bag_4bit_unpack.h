@@ -4,22 +4,14 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::embedding_bag_4bit_unpack (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec embedding_bag_4bit_unpack(
-    const at::Tensor& weight, std::optional<c10::SymInt> embedding_dim);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::embedding_bag_4bit_unpack (CPU).
-OPSMITH_HANDWRITTEN void embedding_bag_4bit_unpack_cpu(
-    const at::Tensor& weight, std::optional<int64_t> embedding_dim, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void embedding_bag_4bit_unpack_cpu(const at::Tensor& weight,
+    std::optional<int64_t> embedding_dim, const at::Tensor& out);
 
 // For qops::embedding_bag_4bit_unpack (CUDA).
-OPSMITH_HANDWRITTEN void embedding_bag_4bit_unpack_cuda(
-    const at::Tensor& weight, std::optional<int64_t> embedding_dim, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void embedding_bag_4bit_unpack_cuda(const at::Tensor& weight,
+    std::optional<int64_t> embedding_dim, const at::Tensor& out);
 
 }  // namespace qops::native

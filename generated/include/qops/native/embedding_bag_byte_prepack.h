@@ -4,21 +4,14 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::embedding_bag_byte_prepack (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec embedding_bag_byte_prepack(const at::Tensor& weight);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::embedding_bag_byte_prepack (CPU).
-OPSMITH_HANDWRITTEN void embedding_bag_byte_prepack_cpu(
-    const at::Tensor& weight, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void embedding_bag_byte_prepack_cpu(const at::Tensor& weight,
+    const at::Tensor& out);
 
 // For qops::embedding_bag_byte_prepack (CUDA).
-OPSMITH_HANDWRITTEN void embedding_bag_byte_prepack_cuda(
-    const at::Tensor& weight, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void embedding_bag_byte_prepack_cuda(const at::Tensor& weight,
+    const at::Tensor& out);
 
 }  // namespace qops::native

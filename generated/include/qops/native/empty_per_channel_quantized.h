@@ -4,36 +4,14 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::empty_per_channel_quantized (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec empty_per_channel_quantized(
-    c10::SymIntArrayRef size,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
-    int64_t axis,
-    std::optional<at::ScalarType> dtype,
-    std::optional<at::Layout> layout,
-    std::optional<at::Device> device,
-    std::optional<bool> pin_memory,
-    std::optional<at::MemoryFormat> memory_format);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::empty_per_channel_quantized (CPU), qops::empty_per_channel_quantized (QuantizedCPU),
 // qops::empty_per_channel_quantized (CUDA), qops::empty_per_channel_quantized (QuantizedCUDA).
-OPSMITH_HANDWRITTEN void empty_per_channel_quantized(
-    at::IntArrayRef size,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
-    int64_t axis,
-    std::optional<at::ScalarType> dtype,
-    std::optional<at::Layout> layout,
-    std::optional<at::Device> device,
-    std::optional<bool> pin_memory,
-    std::optional<at::MemoryFormat> memory_format,
+OPSMITH_HANDWRITTEN void empty_per_channel_quantized(at::IntArrayRef size, const at::Tensor& scales,
+    const at::Tensor& zero_points, int64_t axis, std::optional<at::ScalarType> dtype,
+    std::optional<at::Layout> layout, std::optional<at::Device> device,
+    std::optional<bool> pin_memory, std::optional<at::MemoryFormat> memory_format,
     const at::Tensor& out);
 
 }  // namespace qops::native

@@ -4,34 +4,13 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::empty_quantized (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec empty_quantized(
-    c10::SymIntArrayRef size,
-    double scale,
-    int64_t zero_point,
-    std::optional<at::ScalarType> dtype,
-    std::optional<at::Layout> layout,
-    std::optional<at::Device> device,
-    std::optional<bool> pin_memory,
-    std::optional<at::MemoryFormat> memory_format);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::empty_quantized (CPU), qops::empty_quantized (QuantizedCPU), qops::empty_quantized
 // (CUDA), qops::empty_quantized (QuantizedCUDA).
-OPSMITH_HANDWRITTEN void empty_quantized(
-    at::IntArrayRef size,
-    double scale,
-    int64_t zero_point,
-    std::optional<at::ScalarType> dtype,
-    std::optional<at::Layout> layout,
-    std::optional<at::Device> device,
-    std::optional<bool> pin_memory,
-    std::optional<at::MemoryFormat> memory_format,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void empty_quantized(at::IntArrayRef size, double scale, int64_t zero_point,
+    std::optional<at::ScalarType> dtype, std::optional<at::Layout> layout,
+    std::optional<at::Device> device, std::optional<bool> pin_memory,
+    std::optional<at::MemoryFormat> memory_format, const at::Tensor& out);
 
 }  // namespace qops::native

@@ -3,33 +3,3 @@
 #pragma once
 
 #include "opsmith/types.h"
-
-namespace qops::meta {
-
-// For qops::gelu (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec gelu(
-    const at::Tensor& self, double scale, int64_t zero_point);
-
-}  // namespace qops::meta
-
-namespace qops::native {
-
-// For qops::gelu (QuantizedCPU). Generated.
-OPSMITH_HANDWRITTEN void gelu_pointwise_cpu(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-// For qops::gelu (QuantizedCUDA). Generated.
-OPSMITH_HANDWRITTEN void gelu_pointwise_cuda(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-}  // namespace qops::native

@@ -3,35 +3,3 @@
 #pragma once
 
 #include "opsmith/types.h"
-
-namespace qops::meta {
-
-// For qops::leaky_relu (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec leaky_relu(
-    const at::Tensor& self, double negative_slope, double scale, int64_t zero_point);
-
-}  // namespace qops::meta
-
-namespace qops::native {
-
-// For qops::leaky_relu (QuantizedCPU). Generated.
-OPSMITH_HANDWRITTEN void leaky_relu_pointwise_cpu(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double negative_slope,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-// For qops::leaky_relu (QuantizedCUDA). Generated.
-OPSMITH_HANDWRITTEN void leaky_relu_pointwise_cuda(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double negative_slope,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-}  // namespace qops::native

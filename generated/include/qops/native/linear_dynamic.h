@@ -4,21 +4,10 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::linear_dynamic (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_dynamic(
-    const at::Tensor& input, const at::Tensor& packed_weight, bool reduce_range);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::linear_dynamic (CPU).
-OPSMITH_HANDWRITTEN void linear_dynamic_cpu(
-    const at::Tensor& input,
-    const at::Tensor& packed_weight,
-    bool reduce_range,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void linear_dynamic_cpu(const at::Tensor& input,
+    const at::Tensor& packed_weight, bool reduce_range, const at::Tensor& out);
 
 }  // namespace qops::native

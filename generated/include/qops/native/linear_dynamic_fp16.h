@@ -4,18 +4,10 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::linear_dynamic_fp16 (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_dynamic_fp16(
-    const at::Tensor& input, const at::Tensor& packed_weight);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::linear_dynamic_fp16 (CPU).
-OPSMITH_HANDWRITTEN void linear_dynamic_fp16_cpu(
-    const at::Tensor& input, const at::Tensor& packed_weight, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void linear_dynamic_fp16_cpu(const at::Tensor& input,
+    const at::Tensor& packed_weight, const at::Tensor& out);
 
 }  // namespace qops::native

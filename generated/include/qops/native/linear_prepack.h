@@ -4,37 +4,19 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::linear_prepack (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias);
-
-// For qops::linear_prepack.plain (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_plain(
-    const at::Tensor& weight,
-    const at::Tensor& scales,
-    const std::optional<at::Tensor>& zero_points,
-    const std::optional<at::Tensor>& bias);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::linear_prepack (CPU).
-OPSMITH_HANDWRITTEN void linear_prepack_float_cpu(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void linear_prepack_float_cpu(const at::Tensor& weight,
+    const std::optional<at::Tensor>& bias, const at::Tensor& out);
 
 // For qops::linear_prepack (QuantizedCPU).
-OPSMITH_HANDWRITTEN void linear_prepack_quantized_cpu(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void linear_prepack_quantized_cpu(const at::Tensor& weight,
+    const std::optional<at::Tensor>& bias, const at::Tensor& out);
 
 // For qops::linear_prepack.plain (CPU).
-OPSMITH_HANDWRITTEN void linear_prepack_plain_cpu(
-    const at::Tensor& weight,
-    const at::Tensor& scales,
-    const std::optional<at::Tensor>& zero_points,
-    const std::optional<at::Tensor>& bias,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void linear_prepack_plain_cpu(const at::Tensor& weight,
+    const at::Tensor& scales, const std::optional<at::Tensor>& zero_points,
+    const std::optional<at::Tensor>& bias, const at::Tensor& out);
 
 }  // namespace qops::native

@@ -4,18 +4,10 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::linear_prepack_fp16 (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_fp16(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::linear_prepack_fp16 (CPU).
-OPSMITH_HANDWRITTEN void linear_prepack_fp16_cpu(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void linear_prepack_fp16_cpu(const at::Tensor& weight,
+    const std::optional<at::Tensor>& bias, const at::Tensor& out);
 
 }  // namespace qops::native

@@ -4,33 +4,15 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::linear_prepack_rotated (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_rotated(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias);
-
-// For qops::linear_prepack_rotated.plain (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_prepack_rotated_plain(
-    const at::Tensor& codes,
-    const at::Tensor& scales,
-    const at::Tensor& input_scales,
-    const std::optional<at::Tensor>& bias);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::linear_prepack_rotated (CPU).
-OPSMITH_HANDWRITTEN void linear_prepack_rotated_cpu(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void linear_prepack_rotated_cpu(const at::Tensor& weight,
+    const std::optional<at::Tensor>& bias, const at::Tensor& out);
 
 // For qops::linear_prepack_rotated.plain (CPU).
-OPSMITH_HANDWRITTEN void linear_prepack_rotated_plain_cpu(
-    const at::Tensor& codes,
-    const at::Tensor& scales,
-    const at::Tensor& input_scales,
-    const std::optional<at::Tensor>& bias,
+OPSMITH_HANDWRITTEN void linear_prepack_rotated_plain_cpu(const at::Tensor& codes,
+    const at::Tensor& scales, const at::Tensor& input_scales, const std::optional<at::Tensor>& bias,
     const at::Tensor& out);
 
 }  // namespace qops::native

@@ -4,24 +4,11 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::linear_relu (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_relu(
-    const at::Tensor& input, const at::Tensor& packed_weight, double scale, int64_t zero_point);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::linear_relu (QuantizedCPU).
-OPSMITH_HANDWRITTEN void linear_relu_cpu(
-    const at::Tensor& input,
-    double input_scale,
-    int64_t input_zero_point,
-    const at::Tensor& packed_weight,
-    double scale,
-    int64_t zero_point,
+OPSMITH_HANDWRITTEN void linear_relu_cpu(const at::Tensor& input, double input_scale,
+    int64_t input_zero_point, const at::Tensor& packed_weight, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::native

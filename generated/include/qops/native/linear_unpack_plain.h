@@ -4,26 +4,11 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::linear_unpack_plain (meta function). Generated.
-OPSMITH_HANDWRITTEN std::tuple<
-    opsmith::TensorSpec,
-    opsmith::TensorSpec,
-    opsmith::TensorSpec,
-    opsmith::TensorSpec> linear_unpack_plain(
-    const at::Tensor& packed_weight);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::linear_unpack_plain (CPU).
-OPSMITH_HANDWRITTEN void linear_unpack_plain_cpu(
-    const at::Tensor& packed_weight,
-    const at::Tensor& weight,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
+OPSMITH_HANDWRITTEN void linear_unpack_plain_cpu(const at::Tensor& packed_weight,
+    const at::Tensor& weight, const at::Tensor& scales, const at::Tensor& zero_points,
     const at::Tensor& bias);
 
 }  // namespace qops::native

@@ -4,26 +4,11 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::linear_unpack_rotated (meta function). Generated.
-OPSMITH_HANDWRITTEN std::tuple<
-    opsmith::TensorSpec,
-    opsmith::TensorSpec,
-    opsmith::TensorSpec,
-    opsmith::TensorSpec> linear_unpack_rotated(
-    const at::Tensor& packed_weight);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::linear_unpack_rotated (CPU).
-OPSMITH_HANDWRITTEN void linear_unpack_rotated_cpu(
-    const at::Tensor& packed_weight,
-    const at::Tensor& codes,
-    const at::Tensor& scales,
-    const at::Tensor& input_scales,
+OPSMITH_HANDWRITTEN void linear_unpack_rotated_cpu(const at::Tensor& packed_weight,
+    const at::Tensor& codes, const at::Tensor& scales, const at::Tensor& input_scales,
     const at::Tensor& bias);
 
 }  // namespace qops::native

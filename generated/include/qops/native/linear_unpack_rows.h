@@ -4,18 +4,10 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::linear_unpack_rows (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec linear_unpack_rows(
-    const at::Tensor& packed_weight, const at::Tensor& indices);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::linear_unpack_rows (CPU).
-OPSMITH_HANDWRITTEN void linear_unpack_rows_cpu(
-    const at::Tensor& packed_weight, const at::Tensor& indices, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void linear_unpack_rows_cpu(const at::Tensor& packed_weight,
+    const at::Tensor& indices, const at::Tensor& out);
 
 }  // namespace qops::native

@@ -4,49 +4,21 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::max_pool1d (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec max_pool1d(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::max_pool1d (CPU).
-OPSMITH_HANDWRITTEN void max_pool_cpu(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode,
+OPSMITH_HANDWRITTEN void max_pool_cpu(const at::Tensor& self, at::IntArrayRef kernel_size,
+    at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation, bool ceil_mode,
     const at::Tensor& out);
 
 // For qops::max_pool1d (QuantizedCPU).
-OPSMITH_HANDWRITTEN void max_pool_quantized_cpu(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode,
+OPSMITH_HANDWRITTEN void max_pool_quantized_cpu(const at::Tensor& self, at::IntArrayRef kernel_size,
+    at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation, bool ceil_mode,
     const at::Tensor& out);
 
 // For qops::max_pool1d (CUDA), qops::max_pool1d (QuantizedCUDA).
-OPSMITH_HANDWRITTEN void max_pool_cuda(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode,
+OPSMITH_HANDWRITTEN void max_pool_cuda(const at::Tensor& self, at::IntArrayRef kernel_size,
+    at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation, bool ceil_mode,
     const at::Tensor& out);
 
 }  // namespace qops::native

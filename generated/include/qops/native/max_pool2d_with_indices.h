@@ -4,52 +4,21 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::max_pool2d_with_indices (meta function). Generated.
-OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> max_pool2d_with_indices(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::max_pool2d_with_indices (CPU).
-OPSMITH_HANDWRITTEN void max_pool_with_indices_cpu(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode,
-    const at::Tensor& output,
-    const at::Tensor& indices);
+OPSMITH_HANDWRITTEN void max_pool_with_indices_cpu(const at::Tensor& self,
+    at::IntArrayRef kernel_size, at::IntArrayRef stride, at::IntArrayRef padding,
+    at::IntArrayRef dilation, bool ceil_mode, const at::Tensor& output, const at::Tensor& indices);
 
 // For qops::max_pool2d_with_indices (QuantizedCPU).
-OPSMITH_HANDWRITTEN void max_pool_with_indices_quantized_cpu(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode,
-    const at::Tensor& output,
-    const at::Tensor& indices);
+OPSMITH_HANDWRITTEN void max_pool_with_indices_quantized_cpu(const at::Tensor& self,
+    at::IntArrayRef kernel_size, at::IntArrayRef stride, at::IntArrayRef padding,
+    at::IntArrayRef dilation, bool ceil_mode, const at::Tensor& output, const at::Tensor& indices);
 
 // For qops::max_pool2d_with_indices (CUDA), qops::max_pool2d_with_indices (QuantizedCUDA).
-OPSMITH_HANDWRITTEN void max_pool_with_indices_cuda(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode,
-    const at::Tensor& output,
-    const at::Tensor& indices);
+OPSMITH_HANDWRITTEN void max_pool_with_indices_cuda(const at::Tensor& self,
+    at::IntArrayRef kernel_size, at::IntArrayRef stride, at::IntArrayRef padding,
+    at::IntArrayRef dilation, bool ceil_mode, const at::Tensor& output, const at::Tensor& indices);
 
 }  // namespace qops::native

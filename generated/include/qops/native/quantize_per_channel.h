@@ -4,36 +4,14 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::quantize_per_channel (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec quantize_per_channel(
-    const at::Tensor& self,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
-    int64_t axis,
-    at::ScalarType dtype);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::quantize_per_channel (CPU).
-OPSMITH_HANDWRITTEN void quantize_per_channel_cpu(
-    const at::Tensor& self,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
-    int64_t axis,
-    at::ScalarType dtype,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void quantize_per_channel_cpu(const at::Tensor& self, const at::Tensor& scales,
+    const at::Tensor& zero_points, int64_t axis, at::ScalarType dtype, const at::Tensor& out);
 
 // For qops::quantize_per_channel (CUDA).
-OPSMITH_HANDWRITTEN void quantize_per_channel_cuda(
-    const at::Tensor& self,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
-    int64_t axis,
-    at::ScalarType dtype,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void quantize_per_channel_cuda(const at::Tensor& self, const at::Tensor& scales,
+    const at::Tensor& zero_points, int64_t axis, at::ScalarType dtype, const at::Tensor& out);
 
 }  // namespace qops::native

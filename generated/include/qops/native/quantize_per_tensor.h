@@ -4,53 +4,24 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::quantize_per_tensor (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec quantize_per_tensor(
-    const at::Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype);
-
-// For qops::quantize_per_tensor.tensor_qparams (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec quantize_per_tensor_tensor_qparams(
-    const at::Tensor& self,
-    const at::Tensor& scale,
-    const at::Tensor& zero_point,
-    at::ScalarType dtype);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::quantize_per_tensor (CPU).
-OPSMITH_HANDWRITTEN void quantize_per_tensor_cpu(
-    const at::Tensor& self,
-    double scale,
-    int64_t zero_point,
-    at::ScalarType dtype,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void quantize_per_tensor_cpu(const at::Tensor& self, double scale,
+    int64_t zero_point, at::ScalarType dtype, const at::Tensor& out);
 
 // For qops::quantize_per_tensor (CUDA).
-OPSMITH_HANDWRITTEN void quantize_per_tensor_cuda(
-    const at::Tensor& self,
-    double scale,
-    int64_t zero_point,
-    at::ScalarType dtype,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void quantize_per_tensor_cuda(const at::Tensor& self, double scale,
+    int64_t zero_point, at::ScalarType dtype, const at::Tensor& out);
 
 // For qops::quantize_per_tensor.tensor_qparams (CPU).
-OPSMITH_HANDWRITTEN void quantize_tensor_qparams_cpu(
-    const at::Tensor& self,
-    const at::Tensor& scale,
-    const at::Tensor& zero_point,
-    at::ScalarType dtype,
+OPSMITH_HANDWRITTEN void quantize_tensor_qparams_cpu(const at::Tensor& self,
+    const at::Tensor& scale, const at::Tensor& zero_point, at::ScalarType dtype,
     const at::Tensor& out);
 
 // For qops::quantize_per_tensor.tensor_qparams (CUDA).
-OPSMITH_HANDWRITTEN void quantize_tensor_qparams_cuda(
-    const at::Tensor& self,
-    const at::Tensor& scale,
-    const at::Tensor& zero_point,
-    at::ScalarType dtype,
+OPSMITH_HANDWRITTEN void quantize_tensor_qparams_cuda(const at::Tensor& self,
+    const at::Tensor& scale, const at::Tensor& zero_point, at::ScalarType dtype,
     const at::Tensor& out);
 
 }  // namespace qops::native

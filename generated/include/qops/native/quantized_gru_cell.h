@@ -4,27 +4,10 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::quantized_gru_cell (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec quantized_gru_cell(
-    const at::Tensor& input,
-    const at::Tensor& hx,
-    const at::Tensor& w_ih,
-    const at::Tensor& w_hh,
-    bool reduce_range);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::quantized_gru_cell (CPU).
-OPSMITH_HANDWRITTEN void quantized_gru_cell_cpu(
-    const at::Tensor& input,
-    const at::Tensor& hx,
-    const at::Tensor& w_ih,
-    const at::Tensor& w_hh,
-    bool reduce_range,
-    const at::Tensor& out);
+OPSMITH_HANDWRITTEN void quantized_gru_cell_cpu(const at::Tensor& input, const at::Tensor& hx,
+    const at::Tensor& w_ih, const at::Tensor& w_hh, bool reduce_range, const at::Tensor& out);
 
 }  // namespace qops::native

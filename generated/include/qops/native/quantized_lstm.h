@@ -4,70 +4,18 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::quantized_lstm.tensor (meta function). Generated.
-OPSMITH_HANDWRITTEN std::tuple<
-    opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> quantized_lstm_tensor(
-    const at::Tensor& input,
-    at::TensorList hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool batch_first,
-    bool reduce_range);
-
-// For qops::quantized_lstm.data (meta function). Generated.
-OPSMITH_HANDWRITTEN std::tuple<
-    opsmith::TensorSpec, opsmith::TensorSpec, opsmith::TensorSpec> quantized_lstm_data(
-    const at::Tensor& data,
-    const at::Tensor& batch_sizes,
-    at::TensorList hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool reduce_range);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::quantized_lstm.tensor (CPU).
-OPSMITH_HANDWRITTEN void quantized_lstm_cpu(
-    const at::Tensor& input,
-    at::TensorList hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool batch_first,
-    bool reduce_range,
-    const at::Tensor& output,
-    const at::Tensor& h_n,
-    const at::Tensor& c_n);
+OPSMITH_HANDWRITTEN void quantized_lstm_cpu(const at::Tensor& input, at::TensorList hx,
+    at::TensorList params, bool has_biases, int64_t num_layers, double dropout, bool train,
+    bool bidirectional, bool batch_first, bool reduce_range, const at::Tensor& output,
+    const at::Tensor& h_n, const at::Tensor& c_n);
 
 // For qops::quantized_lstm.data (CPU).
-OPSMITH_HANDWRITTEN void quantized_lstm_data_cpu(
-    const at::Tensor& data,
-    const at::Tensor& batch_sizes,
-    at::TensorList hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool reduce_range,
-    const at::Tensor& output,
-    const at::Tensor& h_n,
-    const at::Tensor& c_n);
+OPSMITH_HANDWRITTEN void quantized_lstm_data_cpu(const at::Tensor& data,
+    const at::Tensor& batch_sizes, at::TensorList hx, at::TensorList params, bool has_biases,
+    int64_t num_layers, double dropout, bool train, bool bidirectional, bool reduce_range,
+    const at::Tensor& output, const at::Tensor& h_n, const at::Tensor& c_n);
 
 }  // namespace qops::native

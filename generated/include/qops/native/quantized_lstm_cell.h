@@ -4,28 +4,11 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::quantized_lstm_cell (meta function). Generated.
-OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_lstm_cell(
-    const at::Tensor& input,
-    at::TensorList hx,
-    const at::Tensor& w_ih,
-    const at::Tensor& w_hh,
-    bool reduce_range);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::quantized_lstm_cell (CPU).
-OPSMITH_HANDWRITTEN void quantized_lstm_cell_cpu(
-    const at::Tensor& input,
-    at::TensorList hx,
-    const at::Tensor& w_ih,
-    const at::Tensor& w_hh,
-    bool reduce_range,
-    const at::Tensor& h,
+OPSMITH_HANDWRITTEN void quantized_lstm_cell_cpu(const at::Tensor& input, at::TensorList hx,
+    const at::Tensor& w_ih, const at::Tensor& w_hh, bool reduce_range, const at::Tensor& h,
     const at::Tensor& c);
 
 }  // namespace qops::native

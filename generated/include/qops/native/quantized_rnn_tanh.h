@@ -4,66 +4,18 @@
 
 #include "opsmith/types.h"
 
-namespace qops::meta {
-
-// For qops::quantized_rnn_tanh.tensor (meta function). Generated.
-OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_rnn_tanh_tensor(
-    const at::Tensor& input,
-    const at::Tensor& hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool batch_first,
-    bool reduce_range);
-
-// For qops::quantized_rnn_tanh.data (meta function). Generated.
-OPSMITH_HANDWRITTEN std::tuple<opsmith::TensorSpec, opsmith::TensorSpec> quantized_rnn_tanh_data(
-    const at::Tensor& data,
-    const at::Tensor& batch_sizes,
-    const at::Tensor& hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool reduce_range);
-
-}  // namespace qops::meta
-
 namespace qops::native {
 
 // For qops::quantized_rnn_tanh.tensor (CPU).
-OPSMITH_HANDWRITTEN void quantized_rnn_tanh_cpu(
-    const at::Tensor& input,
-    const at::Tensor& hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool batch_first,
-    bool reduce_range,
-    const at::Tensor& output,
+OPSMITH_HANDWRITTEN void quantized_rnn_tanh_cpu(const at::Tensor& input, const at::Tensor& hx,
+    at::TensorList params, bool has_biases, int64_t num_layers, double dropout, bool train,
+    bool bidirectional, bool batch_first, bool reduce_range, const at::Tensor& output,
     const at::Tensor& h_n);
 
 // For qops::quantized_rnn_tanh.data (CPU).
-OPSMITH_HANDWRITTEN void quantized_rnn_tanh_data_cpu(
-    const at::Tensor& data,
-    const at::Tensor& batch_sizes,
-    const at::Tensor& hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool reduce_range,
-    const at::Tensor& output,
-    const at::Tensor& h_n);
+OPSMITH_HANDWRITTEN void quantized_rnn_tanh_data_cpu(const at::Tensor& data,
+    const at::Tensor& batch_sizes, const at::Tensor& hx, at::TensorList params, bool has_biases,
+    int64_t num_layers, double dropout, bool train, bool bidirectional, bool reduce_range,
+    const at::Tensor& output, const at::Tensor& h_n);
 
 }  // namespace qops::native

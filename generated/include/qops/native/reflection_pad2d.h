@@ -7,23 +7,23 @@
 namespace qops::meta {
 
 // For qops::reflection_pad2d.out (meta function).
-OPSMITH_HANDWRITTEN opsmith::TensorSpec reflection_pad2d_out(
-    const at::Tensor& self, c10::SymIntArrayRef padding);
+OPSMITH_HANDWRITTEN opsmith::TensorSpec reflection_pad2d_out(const at::Tensor& self,
+    c10::SymIntArrayRef padding);
 
 }  // namespace qops::meta
 
 namespace qops::native {
 
 // For qops::reflection_pad2d.out (CPU).
-OPSMITH_HANDWRITTEN void reflection_pad_cpu(
-    const at::Tensor& self, at::IntArrayRef padding, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void reflection_pad_cpu(const at::Tensor& self, at::IntArrayRef padding,
+    const at::Tensor& out);
 
 // For qops::reflection_pad2d.out (QuantizedCPU).
-OPSMITH_HANDWRITTEN void reflection_pad_quantized_cpu(
-    const at::Tensor& self, at::IntArrayRef padding, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void reflection_pad_quantized_cpu(const at::Tensor& self,
+    at::IntArrayRef padding, const at::Tensor& out);
 
 // For qops::reflection_pad2d.out (CUDA), qops::reflection_pad2d.out (QuantizedCUDA).
-OPSMITH_HANDWRITTEN void reflection_pad_cuda(
-    const at::Tensor& self, at::IntArrayRef padding, const at::Tensor& out);
+OPSMITH_HANDWRITTEN void reflection_pad_cuda(const at::Tensor& self, at::IntArrayRef padding,
+    const at::Tensor& out);
 
 }  // namespace qops::native

@@ -3,33 +3,3 @@
 #pragma once
 
 #include "opsmith/types.h"
-
-namespace qops::meta {
-
-// For qops::silu (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec silu(
-    const at::Tensor& self, double scale, int64_t zero_point);
-
-}  // namespace qops::meta
-
-namespace qops::native {
-
-// For qops::silu (QuantizedCPU). Generated.
-OPSMITH_HANDWRITTEN void silu_pointwise_cpu(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-// For qops::silu (QuantizedCUDA). Generated.
-OPSMITH_HANDWRITTEN void silu_pointwise_cuda(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-}  // namespace qops::native

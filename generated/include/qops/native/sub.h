@@ -3,39 +3,3 @@
 #pragma once
 
 #include "opsmith/types.h"
-
-namespace qops::meta {
-
-// For qops::sub (meta function). Generated.
-OPSMITH_HANDWRITTEN opsmith::TensorSpec sub(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
-
-}  // namespace qops::meta
-
-namespace qops::native {
-
-// For qops::sub (QuantizedCPU). Generated.
-OPSMITH_HANDWRITTEN void sub_pointwise_cpu(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-// For qops::sub (QuantizedCUDA). Generated.
-OPSMITH_HANDWRITTEN void sub_pointwise_cuda(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
-
-}  // namespace qops::native

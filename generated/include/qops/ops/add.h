@@ -9,100 +9,52 @@ namespace qops::ops {
 // qops::add(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
 //
 // Adds two quantized tensors, which may broadcast, and requantizes the sum.
-OPSMITH_API at::Tensor add(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor add(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point);
 
 // qops::add.out(Tensor a, Tensor b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Adds two quantized tensors, which may broadcast, and requantizes the sum.
-OPSMITH_API at::Tensor add_out(
-    const at::Tensor& a,
-    const at::Tensor& b,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor add_out(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point, const at::Tensor& out);
 
 // qops::add_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)
-//
-// Adds two quantized tensors, which may broadcast, and requantizes the sum.
-OPSMITH_API at::Tensor add_(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor add_(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point);
 
 // qops::add.plain(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int
 // b_zero_point, float scale, int zero_point) -> Tensor
-//
-// Adds two quantized tensors, which may broadcast, and requantizes the sum.
-OPSMITH_API at::Tensor add_plain(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor add_plain(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point);
 
 // qops::add.plain_out(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int
 // b_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Adds two quantized tensors, which may broadcast, and requantizes the sum.
-OPSMITH_API at::Tensor add_plain_out(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
+OPSMITH_API at::Tensor add_plain_out(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 // qops::add.Scalar(Tensor a, Scalar b, float scale, int zero_point) -> Tensor
 //
 // Adds a number to a quantized tensor.
-OPSMITH_API at::Tensor add_Scalar(
-    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor add_Scalar(const at::Tensor& a, const at::Scalar& b, double scale,
+    int64_t zero_point);
 
 // qops::add.Scalar_out(Tensor a, Scalar b, float scale, int zero_point, *, Tensor(a!) out) ->
 // Tensor(a!)
-//
-// Adds a number to a quantized tensor.
-OPSMITH_API at::Tensor add_Scalar_out(
-    const at::Tensor& a,
-    const at::Scalar& b,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor add_Scalar_out(const at::Tensor& a, const at::Scalar& b, double scale,
+    int64_t zero_point, const at::Tensor& out);
 
 // qops::add_.Scalar(Tensor(a!) a, Scalar b, float scale, int zero_point) -> Tensor(a!)
-//
-// Adds a number to a quantized tensor.
-OPSMITH_API at::Tensor add__Scalar(
-    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor add__Scalar(const at::Tensor& a, const at::Scalar& b, double scale,
+    int64_t zero_point);
 
 // qops::add.Scalar_plain(Tensor a, float a_scale, int a_zero_point, Scalar b, float scale, int
 // zero_point) -> Tensor
-//
-// Adds a number to a quantized tensor.
-OPSMITH_API at::Tensor add_Scalar_plain(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Scalar& b,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor add_Scalar_plain(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Scalar& b, double scale, int64_t zero_point);
 
 // qops::add.Scalar_plain_out(Tensor a, float a_scale, int a_zero_point, Scalar b, float scale, int
 // zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Adds a number to a quantized tensor.
-OPSMITH_API at::Tensor add_Scalar_plain_out(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Scalar& b,
-    double scale,
-    int64_t zero_point,
+OPSMITH_API at::Tensor add_Scalar_plain_out(const at::Tensor& a, double a_scale,
+    int64_t a_zero_point, const at::Scalar& b, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::ops

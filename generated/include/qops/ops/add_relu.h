@@ -9,53 +9,27 @@ namespace qops::ops {
 // qops::add_relu(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
 //
 // Like `add`, with negative sums replaced by zero.
-OPSMITH_API at::Tensor add_relu(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor add_relu(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point);
 
 // qops::add_relu.out(Tensor a, Tensor b, float scale, int zero_point, *, Tensor(a!) out) ->
 // Tensor(a!)
-//
-// Like `add`, with negative sums replaced by zero.
-OPSMITH_API at::Tensor add_relu_out(
-    const at::Tensor& a,
-    const at::Tensor& b,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor add_relu_out(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point, const at::Tensor& out);
 
 // qops::add_relu_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)
-//
-// Like `add`, with negative sums replaced by zero.
-OPSMITH_API at::Tensor add_relu_(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor add_relu_(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point);
 
 // qops::add_relu.plain(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int
 // b_zero_point, float scale, int zero_point) -> Tensor
-//
-// Like `add`, with negative sums replaced by zero.
-OPSMITH_API at::Tensor add_relu_plain(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor add_relu_plain(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point);
 
 // qops::add_relu.plain_out(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int
 // b_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Like `add`, with negative sums replaced by zero.
-OPSMITH_API at::Tensor add_relu_plain_out(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
+OPSMITH_API at::Tensor add_relu_plain_out(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::ops

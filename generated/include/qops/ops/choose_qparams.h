@@ -14,11 +14,8 @@ namespace qops::ops {
 //
 // `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the middle of
 // the codes. The results have no dimensions, or with `axis` a value for each channel.
-OPSMITH_API std::tuple<at::Tensor, at::Tensor> choose_qparams(
-    const at::Tensor& self,
-    bool reduce_range = false,
-    std::optional<at::ScalarType> dtype = std::nullopt,
-    bool symmetric = false,
-    std::optional<int64_t> axis = std::nullopt);
+OPSMITH_API std::tuple<at::Tensor, at::Tensor> choose_qparams(const at::Tensor& self,
+    bool reduce_range = false, std::optional<at::ScalarType> dtype = std::nullopt,
+    bool symmetric = false, std::optional<int64_t> axis = std::nullopt);
 
 }  // namespace qops::ops

@@ -13,60 +13,42 @@ namespace qops::ops {
 OPSMITH_API at::Tensor dequantize(const at::Tensor& self);
 
 // qops::dequantize.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The float32 values, `(code - zero_point) * scale`, of a tensor that is quantized per
-// tensor or per channel.
 OPSMITH_API at::Tensor dequantize_out(const at::Tensor& self, const at::Tensor& out);
 
 // qops::dequantize.plain(Tensor self, float self_scale, int self_zero_point) -> Tensor
 //
 // The same for plain codes with one scale and zero point.
-OPSMITH_API at::Tensor dequantize_plain(
-    const at::Tensor& self, double self_scale, int64_t self_zero_point);
+OPSMITH_API at::Tensor dequantize_plain(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point);
 
 // qops::dequantize.plain_out(Tensor self, float self_scale, int self_zero_point, *, Tensor(a!)
 // out) -> Tensor(a!)
-//
-// The same for plain codes with one scale and zero point.
-OPSMITH_API at::Tensor dequantize_plain_out(
-    const at::Tensor& self, double self_scale, int64_t self_zero_point, const at::Tensor& out);
+OPSMITH_API at::Tensor dequantize_plain_out(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, const at::Tensor& out);
 
 // qops::dequantize.tensor_qparams(Tensor self, Tensor self_scale, Tensor self_zero_point) ->
 // Tensor
 //
 // The same, with those two in tensors of one element.
-OPSMITH_API at::Tensor dequantize_tensor_qparams(
-    const at::Tensor& self, const at::Tensor& self_scale, const at::Tensor& self_zero_point);
+OPSMITH_API at::Tensor dequantize_tensor_qparams(const at::Tensor& self,
+    const at::Tensor& self_scale, const at::Tensor& self_zero_point);
 
 // qops::dequantize.tensor_qparams_out(Tensor self, Tensor self_scale, Tensor self_zero_point, *,
 // Tensor(a!) out) -> Tensor(a!)
-//
-// The same, with those two in tensors of one element.
-OPSMITH_API at::Tensor dequantize_tensor_qparams_out(
-    const at::Tensor& self,
-    const at::Tensor& self_scale,
-    const at::Tensor& self_zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor dequantize_tensor_qparams_out(const at::Tensor& self,
+    const at::Tensor& self_scale, const at::Tensor& self_zero_point, const at::Tensor& out);
 
 // qops::dequantize.per_channel(Tensor self, Tensor self_scales, Tensor self_zero_points, int axis)
 // -> Tensor
 //
 // The same for plain codes with a scale and a zero point for each index along `axis`.
-OPSMITH_API at::Tensor dequantize_per_channel(
-    const at::Tensor& self,
-    const at::Tensor& self_scales,
-    const at::Tensor& self_zero_points,
-    int64_t axis);
+OPSMITH_API at::Tensor dequantize_per_channel(const at::Tensor& self, const at::Tensor& self_scales,
+    const at::Tensor& self_zero_points, int64_t axis);
 
 // qops::dequantize.per_channel_out(Tensor self, Tensor self_scales, Tensor self_zero_points, int
 // axis, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The same for plain codes with a scale and a zero point for each index along `axis`.
-OPSMITH_API at::Tensor dequantize_per_channel_out(
-    const at::Tensor& self,
-    const at::Tensor& self_scales,
-    const at::Tensor& self_zero_points,
-    int64_t axis,
+OPSMITH_API at::Tensor dequantize_per_channel_out(const at::Tensor& self,
+    const at::Tensor& self_scales, const at::Tensor& self_zero_points, int64_t axis,
     const at::Tensor& out);
 
 }  // namespace qops::ops

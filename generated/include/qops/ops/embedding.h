@@ -13,24 +13,12 @@ namespace qops::ops {
 //
 // `bits` is 8 or 4, as the table was packed. It is checked against `embedding_dim`,
 // or without that against a sample of the rows.
-OPSMITH_API at::Tensor embedding(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    int64_t bits = 8,
-    std::optional<c10::SymInt> embedding_dim = std::nullopt);
+OPSMITH_API at::Tensor embedding(const at::Tensor& weight, const at::Tensor& indices,
+    int64_t bits = 8, std::optional<c10::SymInt> embedding_dim = std::nullopt);
 
 // qops::embedding.out(Tensor weight, Tensor indices, *, int bits=8, SymInt? embedding_dim=None,
 // Tensor(a!) out) -> Tensor(a!)
-//
-// The float32 rows of a packed table at `indices`, which may have any shape.
-//
-// `bits` is 8 or 4, as the table was packed. It is checked against `embedding_dim`,
-// or without that against a sample of the rows.
-OPSMITH_API at::Tensor embedding_out(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    int64_t bits,
-    std::optional<c10::SymInt> embedding_dim,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor embedding_out(const at::Tensor& weight, const at::Tensor& indices,
+    int64_t bits, std::optional<c10::SymInt> embedding_dim, const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -16,36 +16,19 @@ namespace qops::ops {
 // `indices` has one dimension and `offsets` says where each bag starts, or it has a
 // row for each bag. Indices equal to `padding_idx` are left out, and an empty bag
 // gives zeros. `bits` and `embedding_dim` are as in `embedding`.
-OPSMITH_API at::Tensor embedding_bag(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    const std::optional<at::Tensor>& offsets = std::nullopt,
-    std::string_view mode = "sum",
+OPSMITH_API at::Tensor embedding_bag(const at::Tensor& weight, const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets = std::nullopt, std::string_view mode = "sum",
     const std::optional<at::Tensor>& per_sample_weights = std::nullopt,
-    bool include_last_offset = false,
-    std::optional<int64_t> padding_idx = std::nullopt,
-    int64_t bits = 8,
-    std::optional<c10::SymInt> embedding_dim = std::nullopt);
+    bool include_last_offset = false, std::optional<int64_t> padding_idx = std::nullopt,
+    int64_t bits = 8, std::optional<c10::SymInt> embedding_dim = std::nullopt);
 
 // qops::embedding_bag.out(Tensor weight, Tensor indices, Tensor? offsets=None, str mode="sum",
 // Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None, *, int
 // bits=8, SymInt? embedding_dim=None, Tensor(a!) out) -> Tensor(a!)
-//
-// The "sum", "mean" or "max" of each bag of rows of a packed table, in float32.
-//
-// `indices` has one dimension and `offsets` says where each bag starts, or it has a
-// row for each bag. Indices equal to `padding_idx` are left out, and an empty bag
-// gives zeros. `bits` and `embedding_dim` are as in `embedding`.
-OPSMITH_API at::Tensor embedding_bag_out(
-    const at::Tensor& weight,
-    const at::Tensor& indices,
-    const std::optional<at::Tensor>& offsets,
-    std::string_view mode,
-    const std::optional<at::Tensor>& per_sample_weights,
-    bool include_last_offset,
-    std::optional<int64_t> padding_idx,
-    int64_t bits,
-    std::optional<c10::SymInt> embedding_dim,
+OPSMITH_API at::Tensor embedding_bag_out(const at::Tensor& weight, const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets, std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights, bool include_last_offset,
+    std::optional<int64_t> padding_idx, int64_t bits, std::optional<c10::SymInt> embedding_dim,
     const at::Tensor& out);
 
 // qops::embedding_bag.packed(__torch__.torch.classes.qops.EmbeddingPackedParams weight, Tensor
@@ -54,27 +37,18 @@ OPSMITH_API at::Tensor embedding_bag_out(
 //
 // The same, with the table and its format in one object.
 OPSMITH_API at::Tensor embedding_bag_packed(
-    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
-    const at::Tensor& indices,
-    const std::optional<at::Tensor>& offsets = std::nullopt,
-    std::string_view mode = "sum",
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight, const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets = std::nullopt, std::string_view mode = "sum",
     const std::optional<at::Tensor>& per_sample_weights = std::nullopt,
-    bool include_last_offset = false,
-    std::optional<int64_t> padding_idx = std::nullopt);
+    bool include_last_offset = false, std::optional<int64_t> padding_idx = std::nullopt);
 
 // qops::embedding_bag.packed_out(__torch__.torch.classes.qops.EmbeddingPackedParams weight, Tensor
 // indices, Tensor? offsets=None, str mode="sum", Tensor? per_sample_weights=None, bool
 // include_last_offset=False, int? padding_idx=None, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The same, with the table and its format in one object.
 OPSMITH_API at::Tensor embedding_bag_packed_out(
-    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight,
-    const at::Tensor& indices,
-    const std::optional<at::Tensor>& offsets,
-    std::string_view mode,
-    const std::optional<at::Tensor>& per_sample_weights,
-    bool include_last_offset,
-    std::optional<int64_t> padding_idx,
-    const at::Tensor& out);
+    const c10::intrusive_ptr<::qops::EmbeddingPackedParams>& weight, const at::Tensor& indices,
+    const std::optional<at::Tensor>& offsets, std::string_view mode,
+    const std::optional<at::Tensor>& per_sample_weights, bool include_last_offset,
+    std::optional<int64_t> padding_idx, const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -13,34 +13,18 @@ namespace qops::ops {
 // Like `empty_quantized`, with a scale and a zero point for each index along `axis`.
 //
 // `device` is by default that of `scales`.
-OPSMITH_API at::Tensor empty_per_channel_quantized(
-    c10::SymIntArrayRef size,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
-    int64_t axis,
-    std::optional<at::ScalarType> dtype,
-    std::optional<at::Layout> layout,
-    std::optional<at::Device> device,
-    std::optional<bool> pin_memory,
+OPSMITH_API at::Tensor empty_per_channel_quantized(c10::SymIntArrayRef size,
+    const at::Tensor& scales, const at::Tensor& zero_points, int64_t axis,
+    std::optional<at::ScalarType> dtype, std::optional<at::Layout> layout,
+    std::optional<at::Device> device, std::optional<bool> pin_memory,
     std::optional<at::MemoryFormat> memory_format);
 
-inline at::Tensor empty_per_channel_quantized(
-    c10::SymIntArrayRef size,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
-    int64_t axis,
-    at::TensorOptions options = {},
+inline at::Tensor empty_per_channel_quantized(c10::SymIntArrayRef size, const at::Tensor& scales,
+    const at::Tensor& zero_points, int64_t axis, at::TensorOptions options = {},
     std::optional<at::MemoryFormat> memory_format = std::nullopt) {
-  return ops::empty_per_channel_quantized(
-      size,
-      scales,
-      zero_points,
-      axis,
-      c10::optTypeMetaToScalarType(options.dtype_opt()),
-      options.layout_opt(),
-      options.device_opt(),
-      options.pinned_memory_opt(),
-      memory_format);
+  return ops::empty_per_channel_quantized(size, scales, zero_points, axis,
+      c10::optTypeMetaToScalarType(options.dtype_opt()), options.layout_opt(), options.device_opt(),
+      options.pinned_memory_opt(), memory_format);
 }
 
 }  // namespace qops::ops

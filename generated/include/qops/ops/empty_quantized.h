@@ -13,31 +13,17 @@ namespace qops::ops {
 // A tensor of uninitialized codes, with one scale and zero point.
 //
 // `dtype` must be given. A plain one gives a plain tensor.
-OPSMITH_API at::Tensor empty_quantized(
-    c10::SymIntArrayRef size,
-    double scale,
-    int64_t zero_point,
-    std::optional<at::ScalarType> dtype,
-    std::optional<at::Layout> layout,
-    std::optional<at::Device> device,
-    std::optional<bool> pin_memory,
+OPSMITH_API at::Tensor empty_quantized(c10::SymIntArrayRef size, double scale, int64_t zero_point,
+    std::optional<at::ScalarType> dtype, std::optional<at::Layout> layout,
+    std::optional<at::Device> device, std::optional<bool> pin_memory,
     std::optional<at::MemoryFormat> memory_format);
 
-inline at::Tensor empty_quantized(
-    c10::SymIntArrayRef size,
-    double scale = 1.0,
-    int64_t zero_point = 0,
-    at::TensorOptions options = {},
+inline at::Tensor empty_quantized(c10::SymIntArrayRef size, double scale = 1.0,
+    int64_t zero_point = 0, at::TensorOptions options = {},
     std::optional<at::MemoryFormat> memory_format = std::nullopt) {
-  return ops::empty_quantized(
-      size,
-      scale,
-      zero_point,
-      c10::optTypeMetaToScalarType(options.dtype_opt()),
-      options.layout_opt(),
-      options.device_opt(),
-      options.pinned_memory_opt(),
-      memory_format);
+  return ops::empty_quantized(size, scale, zero_point,
+      c10::optTypeMetaToScalarType(options.dtype_opt()), options.layout_opt(), options.device_opt(),
+      options.pinned_memory_opt(), memory_format);
 }
 
 }  // namespace qops::ops

@@ -12,37 +12,20 @@ namespace qops::ops {
 OPSMITH_API at::Tensor gelu(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::gelu.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The Gaussian error linear unit, in its exact form.
-OPSMITH_API at::Tensor gelu_out(
-    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out);
+OPSMITH_API at::Tensor gelu_out(const at::Tensor& self, double scale, int64_t zero_point,
+    const at::Tensor& out);
 
 // qops::gelu_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)
-//
-// The Gaussian error linear unit, in its exact form.
 OPSMITH_API at::Tensor gelu_(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::gelu.plain(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point) -> Tensor
-//
-// The Gaussian error linear unit, in its exact form.
-OPSMITH_API at::Tensor gelu_plain(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor gelu_plain(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point);
 
 // qops::gelu.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The Gaussian error linear unit, in its exact form.
-OPSMITH_API at::Tensor gelu_plain_out(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor gelu_plain_out(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point, const at::Tensor& out);
 
 }  // namespace qops::ops

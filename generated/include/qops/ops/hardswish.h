@@ -12,37 +12,20 @@ namespace qops::ops {
 OPSMITH_API at::Tensor hardswish(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::hardswish.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// A piecewise polynomial that is close to `silu`.
-OPSMITH_API at::Tensor hardswish_out(
-    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out);
+OPSMITH_API at::Tensor hardswish_out(const at::Tensor& self, double scale, int64_t zero_point,
+    const at::Tensor& out);
 
 // qops::hardswish_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)
-//
-// A piecewise polynomial that is close to `silu`.
 OPSMITH_API at::Tensor hardswish_(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::hardswish.plain(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point) -> Tensor
-//
-// A piecewise polynomial that is close to `silu`.
-OPSMITH_API at::Tensor hardswish_plain(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor hardswish_plain(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point);
 
 // qops::hardswish.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// A piecewise polynomial that is close to `silu`.
-OPSMITH_API at::Tensor hardswish_plain_out(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor hardswish_plain_out(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point, const at::Tensor& out);
 
 }  // namespace qops::ops

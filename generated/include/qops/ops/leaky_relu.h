@@ -9,50 +9,28 @@ namespace qops::ops {
 // qops::leaky_relu(Tensor self, float negative_slope, float scale, int zero_point) -> Tensor
 //
 // Multiplies negative values by `negative_slope`.
-OPSMITH_API at::Tensor leaky_relu(
-    const at::Tensor& self, double negative_slope, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor leaky_relu(const at::Tensor& self, double negative_slope, double scale,
+    int64_t zero_point);
 
 // qops::leaky_relu.out(Tensor self, float negative_slope, float scale, int zero_point, *,
 // Tensor(a!) out) -> Tensor(a!)
-//
-// Multiplies negative values by `negative_slope`.
-OPSMITH_API at::Tensor leaky_relu_out(
-    const at::Tensor& self,
-    double negative_slope,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor leaky_relu_out(const at::Tensor& self, double negative_slope, double scale,
+    int64_t zero_point, const at::Tensor& out);
 
 // qops::leaky_relu_(Tensor(a!) self, float negative_slope, float scale, int zero_point) ->
 // Tensor(a!)
-//
-// Multiplies negative values by `negative_slope`.
-OPSMITH_API at::Tensor leaky_relu_(
-    const at::Tensor& self, double negative_slope, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor leaky_relu_(const at::Tensor& self, double negative_slope, double scale,
+    int64_t zero_point);
 
 // qops::leaky_relu.plain(Tensor self, float self_scale, int self_zero_point, float negative_slope,
 // float scale, int zero_point) -> Tensor
-//
-// Multiplies negative values by `negative_slope`.
-OPSMITH_API at::Tensor leaky_relu_plain(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double negative_slope,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor leaky_relu_plain(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double negative_slope, double scale, int64_t zero_point);
 
 // qops::leaky_relu.plain_out(Tensor self, float self_scale, int self_zero_point, float
 // negative_slope, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Multiplies negative values by `negative_slope`.
-OPSMITH_API at::Tensor leaky_relu_plain_out(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double negative_slope,
-    double scale,
-    int64_t zero_point,
+OPSMITH_API at::Tensor leaky_relu_plain_out(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double negative_slope, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -11,49 +11,23 @@ namespace qops::ops {
 // `input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
 //
 // `packed_weight` comes from `linear_prepack`.
-OPSMITH_API at::Tensor linear(
-    const at::Tensor& input, const at::Tensor& packed_weight, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor linear(const at::Tensor& input, const at::Tensor& packed_weight,
+    double scale, int64_t zero_point);
 
 // qops::linear.out(Tensor input, Tensor packed_weight, float scale, int zero_point, *, Tensor(a!)
 // out) -> Tensor(a!)
-//
-// `input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
-//
-// `packed_weight` comes from `linear_prepack`.
-OPSMITH_API at::Tensor linear_out(
-    const at::Tensor& input,
-    const at::Tensor& packed_weight,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor linear_out(const at::Tensor& input, const at::Tensor& packed_weight,
+    double scale, int64_t zero_point, const at::Tensor& out);
 
 // qops::linear.plain(Tensor input, float input_scale, int input_zero_point, Tensor packed_weight,
 // float scale, int zero_point) -> Tensor
-//
-// `input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
-//
-// `packed_weight` comes from `linear_prepack`.
-OPSMITH_API at::Tensor linear_plain(
-    const at::Tensor& input,
-    double input_scale,
-    int64_t input_zero_point,
-    const at::Tensor& packed_weight,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor linear_plain(const at::Tensor& input, double input_scale,
+    int64_t input_zero_point, const at::Tensor& packed_weight, double scale, int64_t zero_point);
 
 // qops::linear.plain_out(Tensor input, float input_scale, int input_zero_point, Tensor
 // packed_weight, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// `input @ weight.T + bias` on 8-bit codes, requantized to the input's dtype.
-//
-// `packed_weight` comes from `linear_prepack`.
-OPSMITH_API at::Tensor linear_plain_out(
-    const at::Tensor& input,
-    double input_scale,
-    int64_t input_zero_point,
-    const at::Tensor& packed_weight,
-    double scale,
-    int64_t zero_point,
+OPSMITH_API at::Tensor linear_plain_out(const at::Tensor& input, double input_scale,
+    int64_t input_zero_point, const at::Tensor& packed_weight, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -13,21 +13,12 @@ namespace qops::ops {
 //
 // Each row of `input` is quantized on its own, to 8 bits. `reduce_range` uses only
 // part of their range, which is faster on AVX2. A row that is not finite gives NaN.
-OPSMITH_API at::Tensor linear_dynamic(
-    const at::Tensor& input, const at::Tensor& packed_weight, bool reduce_range = true);
+OPSMITH_API at::Tensor linear_dynamic(const at::Tensor& input, const at::Tensor& packed_weight,
+    bool reduce_range = true);
 
 // qops::linear_dynamic.out(Tensor input, Tensor packed_weight, bool reduce_range=True, *,
 // Tensor(a!) out) -> Tensor(a!)
-//
-// `input @ weight.T + bias` on float32, with a weight from `linear_prepack_rotated`
-// or `linear_prepack`.
-//
-// Each row of `input` is quantized on its own, to 8 bits. `reduce_range` uses only
-// part of their range, which is faster on AVX2. A row that is not finite gives NaN.
-OPSMITH_API at::Tensor linear_dynamic_out(
-    const at::Tensor& input,
-    const at::Tensor& packed_weight,
-    bool reduce_range,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor linear_dynamic_out(const at::Tensor& input, const at::Tensor& packed_weight,
+    bool reduce_range, const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -9,14 +9,12 @@ namespace qops::ops {
 // qops::linear_dynamic_fp16(Tensor input, Tensor packed_weight) -> Tensor
 //
 // `input @ weight.T + bias` in float32, with a weight from `linear_prepack_fp16`.
-OPSMITH_API at::Tensor linear_dynamic_fp16(
-    const at::Tensor& input, const at::Tensor& packed_weight);
+OPSMITH_API at::Tensor linear_dynamic_fp16(const at::Tensor& input,
+    const at::Tensor& packed_weight);
 
 // qops::linear_dynamic_fp16.out(Tensor input, Tensor packed_weight, *, Tensor(a!) out) ->
 // Tensor(a!)
-//
-// `input @ weight.T + bias` in float32, with a weight from `linear_prepack_fp16`.
-OPSMITH_API at::Tensor linear_dynamic_fp16_out(
-    const at::Tensor& input, const at::Tensor& packed_weight, const at::Tensor& out);
+OPSMITH_API at::Tensor linear_dynamic_fp16_out(const at::Tensor& input,
+    const at::Tensor& packed_weight, const at::Tensor& out);
 
 }  // namespace qops::ops

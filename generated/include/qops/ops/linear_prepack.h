@@ -13,8 +13,8 @@ namespace qops::ops {
 //
 // A float weight is quantized symmetrically, with a scale for each output channel.
 // A qint8 weight keeps its codes, and may be per tensor or per channel on axis 0.
-OPSMITH_API at::Tensor linear_prepack(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias = std::nullopt);
+OPSMITH_API at::Tensor linear_prepack(const at::Tensor& weight,
+    const std::optional<at::Tensor>& bias = std::nullopt);
 
 // qops::linear_prepack.plain(Tensor weight, Tensor scales, Tensor? zero_points, Tensor? bias=None)
 // -> Tensor
@@ -23,9 +23,7 @@ OPSMITH_API at::Tensor linear_prepack(
 //
 // `scales` and `zero_points` hold one value, or one for each output channel.
 // `zero_points=None` means zero.
-OPSMITH_API at::Tensor linear_prepack_plain(
-    const at::Tensor& weight,
-    const at::Tensor& scales,
+OPSMITH_API at::Tensor linear_prepack_plain(const at::Tensor& weight, const at::Tensor& scales,
     const std::optional<at::Tensor>& zero_points,
     const std::optional<at::Tensor>& bias = std::nullopt);
 

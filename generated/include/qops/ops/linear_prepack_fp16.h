@@ -10,7 +10,7 @@ namespace qops::ops {
 //
 // Packs a weight as float16, with a float32 bias, for `linear_dynamic_fp16` and the
 // recurrent operators. Values beyond 65504 in magnitude are clamped, with a warning.
-OPSMITH_API at::Tensor linear_prepack_fp16(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias = std::nullopt);
+OPSMITH_API at::Tensor linear_prepack_fp16(const at::Tensor& weight,
+    const std::optional<at::Tensor>& bias = std::nullopt);
 
 }  // namespace qops::ops

@@ -10,17 +10,15 @@ namespace qops::ops {
 //
 // Packs a float weight as int8, rotated, for `linear_dynamic` and the recurrent
 // operators. They rotate their input to match, which makes outliers harmless.
-OPSMITH_API at::Tensor linear_prepack_rotated(
-    const at::Tensor& weight, const std::optional<at::Tensor>& bias = std::nullopt);
+OPSMITH_API at::Tensor linear_prepack_rotated(const at::Tensor& weight,
+    const std::optional<at::Tensor>& bias = std::nullopt);
 
 // qops::linear_prepack_rotated.plain(Tensor codes, Tensor scales, Tensor input_scales, Tensor?
 // bias=None) -> Tensor
 //
 // Packs what `linear_unpack_rotated` gave.
-OPSMITH_API at::Tensor linear_prepack_rotated_plain(
-    const at::Tensor& codes,
-    const at::Tensor& scales,
-    const at::Tensor& input_scales,
+OPSMITH_API at::Tensor linear_prepack_rotated_plain(const at::Tensor& codes,
+    const at::Tensor& scales, const at::Tensor& input_scales,
     const std::optional<at::Tensor>& bias = std::nullopt);
 
 }  // namespace qops::ops

@@ -9,43 +9,23 @@ namespace qops::ops {
 // qops::linear_relu(Tensor input, Tensor packed_weight, float scale, int zero_point) -> Tensor
 //
 // Like `linear`, with negative results replaced by zero.
-OPSMITH_API at::Tensor linear_relu(
-    const at::Tensor& input, const at::Tensor& packed_weight, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor linear_relu(const at::Tensor& input, const at::Tensor& packed_weight,
+    double scale, int64_t zero_point);
 
 // qops::linear_relu.out(Tensor input, Tensor packed_weight, float scale, int zero_point, *,
 // Tensor(a!) out) -> Tensor(a!)
-//
-// Like `linear`, with negative results replaced by zero.
-OPSMITH_API at::Tensor linear_relu_out(
-    const at::Tensor& input,
-    const at::Tensor& packed_weight,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor linear_relu_out(const at::Tensor& input, const at::Tensor& packed_weight,
+    double scale, int64_t zero_point, const at::Tensor& out);
 
 // qops::linear_relu.plain(Tensor input, float input_scale, int input_zero_point, Tensor
 // packed_weight, float scale, int zero_point) -> Tensor
-//
-// Like `linear`, with negative results replaced by zero.
-OPSMITH_API at::Tensor linear_relu_plain(
-    const at::Tensor& input,
-    double input_scale,
-    int64_t input_zero_point,
-    const at::Tensor& packed_weight,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor linear_relu_plain(const at::Tensor& input, double input_scale,
+    int64_t input_zero_point, const at::Tensor& packed_weight, double scale, int64_t zero_point);
 
 // qops::linear_relu.plain_out(Tensor input, float input_scale, int input_zero_point, Tensor
 // packed_weight, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Like `linear`, with negative results replaced by zero.
-OPSMITH_API at::Tensor linear_relu_plain_out(
-    const at::Tensor& input,
-    double input_scale,
-    int64_t input_zero_point,
-    const at::Tensor& packed_weight,
-    double scale,
-    int64_t zero_point,
+OPSMITH_API at::Tensor linear_relu_plain_out(const at::Tensor& input, double input_scale,
+    int64_t input_zero_point, const at::Tensor& packed_weight, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::ops

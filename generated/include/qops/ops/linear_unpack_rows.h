@@ -11,7 +11,7 @@ namespace qops::ops {
 // `weight[indices]` as float32, for a packed weight of any format.
 //
 // With it, an embedding that is tied to a linear layer needs no table of its own.
-OPSMITH_API at::Tensor linear_unpack_rows(
-    const at::Tensor& packed_weight, const at::Tensor& indices);
+OPSMITH_API at::Tensor linear_unpack_rows(const at::Tensor& packed_weight,
+    const at::Tensor& indices);
 
 }  // namespace qops::ops

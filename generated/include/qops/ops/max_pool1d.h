@@ -13,9 +13,7 @@ namespace qops::ops {
 // `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
 //
 // The result keeps the input's scale and zero point, so plain codes need neither.
-OPSMITH_API at::Tensor max_pool1d(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
+OPSMITH_API at::Tensor max_pool1d(const at::Tensor& self, at::IntArrayRef kernel_size,
     at::IntArrayRef stride = c10::ArrayRef<int64_t>(),
     at::IntArrayRef padding = c10::ArrayRef<int64_t>(std::initializer_list<int64_t>{0}),
     at::IntArrayRef dilation = c10::ArrayRef<int64_t>(std::initializer_list<int64_t>{1}),
@@ -23,18 +21,8 @@ OPSMITH_API at::Tensor max_pool1d(
 
 // qops::max_pool1d.out(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=0, int[1]
 // dilation=1, bool ceil_mode=False, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The greatest code in each window of `(channels, length)` or
-// `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
-//
-// The result keeps the input's scale and zero point, so plain codes need neither.
-OPSMITH_API at::Tensor max_pool1d_out(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode,
+OPSMITH_API at::Tensor max_pool1d_out(const at::Tensor& self, at::IntArrayRef kernel_size,
+    at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation, bool ceil_mode,
     const at::Tensor& out);
 
 }  // namespace qops::ops

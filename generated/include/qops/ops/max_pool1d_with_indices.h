@@ -10,10 +10,8 @@ namespace qops::ops {
 // padding=0, int[1] dilation=1, bool ceil_mode=False) -> (Tensor output, Tensor indices)
 //
 // Like `max_pool1d`, with the int64 position of each window's first maximum.
-OPSMITH_API std::tuple<at::Tensor, at::Tensor> max_pool1d_with_indices(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride = c10::ArrayRef<int64_t>(),
+OPSMITH_API std::tuple<at::Tensor, at::Tensor> max_pool1d_with_indices(const at::Tensor& self,
+    at::IntArrayRef kernel_size, at::IntArrayRef stride = c10::ArrayRef<int64_t>(),
     at::IntArrayRef padding = c10::ArrayRef<int64_t>(std::initializer_list<int64_t>{0}),
     at::IntArrayRef dilation = c10::ArrayRef<int64_t>(std::initializer_list<int64_t>{1}),
     bool ceil_mode = false);
@@ -21,16 +19,8 @@ OPSMITH_API std::tuple<at::Tensor, at::Tensor> max_pool1d_with_indices(
 // qops::max_pool1d_with_indices.out(Tensor self, int[1] kernel_size, int[1] stride=[], int[1]
 // padding=0, int[1] dilation=1, bool ceil_mode=False, *, Tensor(a!) out0, Tensor(b!) out1) ->
 // (Tensor(a!), Tensor(b!))
-//
-// Like `max_pool1d`, with the int64 position of each window's first maximum.
-OPSMITH_API std::tuple<at::Tensor, at::Tensor> max_pool1d_with_indices_out(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode,
-    const at::Tensor& out0,
-    const at::Tensor& out1);
+OPSMITH_API std::tuple<at::Tensor, at::Tensor> max_pool1d_with_indices_out(const at::Tensor& self,
+    at::IntArrayRef kernel_size, at::IntArrayRef stride, at::IntArrayRef padding,
+    at::IntArrayRef dilation, bool ceil_mode, const at::Tensor& out0, const at::Tensor& out1);
 
 }  // namespace qops::ops

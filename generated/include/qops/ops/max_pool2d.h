@@ -11,9 +11,7 @@ namespace qops::ops {
 //
 // Like `max_pool1d`, on `(channels, height, width)` or
 // `(batch, channels, height, width)`. Channels-last stays channels-last.
-OPSMITH_API at::Tensor max_pool2d(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
+OPSMITH_API at::Tensor max_pool2d(const at::Tensor& self, at::IntArrayRef kernel_size,
     at::IntArrayRef stride = c10::ArrayRef<int64_t>(),
     at::IntArrayRef padding = c10::ArrayRef<int64_t>(std::initializer_list<int64_t>{0, 0}),
     at::IntArrayRef dilation = c10::ArrayRef<int64_t>(std::initializer_list<int64_t>{1, 1}),
@@ -21,16 +19,8 @@ OPSMITH_API at::Tensor max_pool2d(
 
 // qops::max_pool2d.out(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2]
 // dilation=1, bool ceil_mode=False, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Like `max_pool1d`, on `(channels, height, width)` or
-// `(batch, channels, height, width)`. Channels-last stays channels-last.
-OPSMITH_API at::Tensor max_pool2d_out(
-    const at::Tensor& self,
-    at::IntArrayRef kernel_size,
-    at::IntArrayRef stride,
-    at::IntArrayRef padding,
-    at::IntArrayRef dilation,
-    bool ceil_mode,
+OPSMITH_API at::Tensor max_pool2d_out(const at::Tensor& self, at::IntArrayRef kernel_size,
+    at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation, bool ceil_mode,
     const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -9,100 +9,52 @@ namespace qops::ops {
 // qops::mul(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
 //
 // Multiplies two quantized tensors, with broadcasting.
-OPSMITH_API at::Tensor mul(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor mul(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point);
 
 // qops::mul.out(Tensor a, Tensor b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Multiplies two quantized tensors, with broadcasting.
-OPSMITH_API at::Tensor mul_out(
-    const at::Tensor& a,
-    const at::Tensor& b,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor mul_out(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point, const at::Tensor& out);
 
 // qops::mul_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)
-//
-// Multiplies two quantized tensors, with broadcasting.
-OPSMITH_API at::Tensor mul_(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor mul_(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point);
 
 // qops::mul.plain(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int
 // b_zero_point, float scale, int zero_point) -> Tensor
-//
-// Multiplies two quantized tensors, with broadcasting.
-OPSMITH_API at::Tensor mul_plain(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor mul_plain(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point);
 
 // qops::mul.plain_out(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int
 // b_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Multiplies two quantized tensors, with broadcasting.
-OPSMITH_API at::Tensor mul_plain_out(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
+OPSMITH_API at::Tensor mul_plain_out(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 // qops::mul.Scalar(Tensor a, Scalar b, float scale, int zero_point) -> Tensor
 //
 // Multiplies a quantized tensor by a number.
-OPSMITH_API at::Tensor mul_Scalar(
-    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor mul_Scalar(const at::Tensor& a, const at::Scalar& b, double scale,
+    int64_t zero_point);
 
 // qops::mul.Scalar_out(Tensor a, Scalar b, float scale, int zero_point, *, Tensor(a!) out) ->
 // Tensor(a!)
-//
-// Multiplies a quantized tensor by a number.
-OPSMITH_API at::Tensor mul_Scalar_out(
-    const at::Tensor& a,
-    const at::Scalar& b,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor mul_Scalar_out(const at::Tensor& a, const at::Scalar& b, double scale,
+    int64_t zero_point, const at::Tensor& out);
 
 // qops::mul_.Scalar(Tensor(a!) a, Scalar b, float scale, int zero_point) -> Tensor(a!)
-//
-// Multiplies a quantized tensor by a number.
-OPSMITH_API at::Tensor mul__Scalar(
-    const at::Tensor& a, const at::Scalar& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor mul__Scalar(const at::Tensor& a, const at::Scalar& b, double scale,
+    int64_t zero_point);
 
 // qops::mul.Scalar_plain(Tensor a, float a_scale, int a_zero_point, Scalar b, float scale, int
 // zero_point) -> Tensor
-//
-// Multiplies a quantized tensor by a number.
-OPSMITH_API at::Tensor mul_Scalar_plain(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Scalar& b,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor mul_Scalar_plain(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Scalar& b, double scale, int64_t zero_point);
 
 // qops::mul.Scalar_plain_out(Tensor a, float a_scale, int a_zero_point, Scalar b, float scale, int
 // zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Multiplies a quantized tensor by a number.
-OPSMITH_API at::Tensor mul_Scalar_plain_out(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Scalar& b,
-    double scale,
-    int64_t zero_point,
+OPSMITH_API at::Tensor mul_Scalar_plain_out(const at::Tensor& a, double a_scale,
+    int64_t a_zero_point, const at::Scalar& b, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -11,24 +11,12 @@ namespace qops::ops {
 //
 // Like `quantize_per_tensor`, with a scale and a zero point for each index along
 // `axis`, which may be negative.
-OPSMITH_API at::Tensor quantize_per_channel(
-    const at::Tensor& self,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
-    int64_t axis,
-    at::ScalarType dtype);
+OPSMITH_API at::Tensor quantize_per_channel(const at::Tensor& self, const at::Tensor& scales,
+    const at::Tensor& zero_points, int64_t axis, at::ScalarType dtype);
 
 // qops::quantize_per_channel.out(Tensor self, Tensor scales, Tensor zero_points, int axis,
 // ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Like `quantize_per_tensor`, with a scale and a zero point for each index along
-// `axis`, which may be negative.
-OPSMITH_API at::Tensor quantize_per_channel_out(
-    const at::Tensor& self,
-    const at::Tensor& scales,
-    const at::Tensor& zero_points,
-    int64_t axis,
-    at::ScalarType dtype,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor quantize_per_channel_out(const at::Tensor& self, const at::Tensor& scales,
+    const at::Tensor& zero_points, int64_t axis, at::ScalarType dtype, const at::Tensor& out);
 
 }  // namespace qops::ops

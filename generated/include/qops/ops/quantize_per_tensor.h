@@ -13,45 +13,26 @@ namespace qops::ops {
 // `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
 // int32 for the same codes in a plain one. Ties round to even, values out of range
 // saturate, and NaN becomes the zero point.
-OPSMITH_API at::Tensor quantize_per_tensor(
-    const at::Tensor& self, double scale, int64_t zero_point, at::ScalarType dtype);
+OPSMITH_API at::Tensor quantize_per_tensor(const at::Tensor& self, double scale, int64_t zero_point,
+    at::ScalarType dtype);
 
 // qops::quantize_per_tensor.out(Tensor self, float scale, int zero_point, ScalarType dtype, *,
 // Tensor(a!) out) -> Tensor(a!)
-//
-// Quantizes a float32, float16 or bfloat16 tensor with one scale and zero point.
-//
-// `dtype` is quint8, qint8 or qint32 for a quantized tensor, and uint8, int8 or
-// int32 for the same codes in a plain one. Ties round to even, values out of range
-// saturate, and NaN becomes the zero point.
-OPSMITH_API at::Tensor quantize_per_tensor_out(
-    const at::Tensor& self,
-    double scale,
-    int64_t zero_point,
-    at::ScalarType dtype,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor quantize_per_tensor_out(const at::Tensor& self, double scale,
+    int64_t zero_point, at::ScalarType dtype, const at::Tensor& out);
 
 // qops::quantize_per_tensor.tensor_qparams(Tensor self, Tensor scale, Tensor zero_point,
 // ScalarType dtype) -> Tensor
 //
 // The same, with the parameters in tensors of one element, such as `choose_qparams`
 // returns. New values then cause no recompilation.
-OPSMITH_API at::Tensor quantize_per_tensor_tensor_qparams(
-    const at::Tensor& self,
-    const at::Tensor& scale,
-    const at::Tensor& zero_point,
-    at::ScalarType dtype);
+OPSMITH_API at::Tensor quantize_per_tensor_tensor_qparams(const at::Tensor& self,
+    const at::Tensor& scale, const at::Tensor& zero_point, at::ScalarType dtype);
 
 // qops::quantize_per_tensor.tensor_qparams_out(Tensor self, Tensor scale, Tensor zero_point,
 // ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The same, with the parameters in tensors of one element, such as `choose_qparams`
-// returns. New values then cause no recompilation.
-OPSMITH_API at::Tensor quantize_per_tensor_tensor_qparams_out(
-    const at::Tensor& self,
-    const at::Tensor& scale,
-    const at::Tensor& zero_point,
-    at::ScalarType dtype,
+OPSMITH_API at::Tensor quantize_per_tensor_tensor_qparams_out(const at::Tensor& self,
+    const at::Tensor& scale, const at::Tensor& zero_point, at::ScalarType dtype,
     const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -11,33 +11,17 @@ namespace qops::ops {
 // reduce_range=True) -> (Tensor output, Tensor h_n)
 //
 // `torch.gru` on padded float32 input, with `params` as in `quantized_lstm`.
-OPSMITH_API std::tuple<at::Tensor, at::Tensor> quantized_gru_tensor(
-    const at::Tensor& input,
-    const at::Tensor& hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool batch_first,
-    bool reduce_range = true);
+OPSMITH_API std::tuple<at::Tensor, at::Tensor> quantized_gru_tensor(const at::Tensor& input,
+    const at::Tensor& hx, at::TensorList params, bool has_biases, int64_t num_layers,
+    double dropout, bool train, bool bidirectional, bool batch_first, bool reduce_range = true);
 
 // qops::quantized_gru.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool
 // has_biases, int num_layers, float dropout, bool train, bool bidirectional, *, bool
 // reduce_range=True) -> (Tensor output, Tensor h_n)
 //
 // The same on the `data` and `batch_sizes` of a `PackedSequence`.
-OPSMITH_API std::tuple<at::Tensor, at::Tensor> quantized_gru_data(
-    const at::Tensor& data,
-    const at::Tensor& batch_sizes,
-    const at::Tensor& hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool reduce_range = true);
+OPSMITH_API std::tuple<at::Tensor, at::Tensor> quantized_gru_data(const at::Tensor& data,
+    const at::Tensor& batch_sizes, const at::Tensor& hx, at::TensorList params, bool has_biases,
+    int64_t num_layers, double dropout, bool train, bool bidirectional, bool reduce_range = true);
 
 }  // namespace qops::ops

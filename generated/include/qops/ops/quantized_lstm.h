@@ -16,15 +16,8 @@ namespace qops::ops {
 // direction in turn. Each is packed with its own bias. `reduce_range` is as in
 // `linear_dynamic`.
 OPSMITH_API std::tuple<at::Tensor, at::Tensor, at::Tensor> quantized_lstm_tensor(
-    const at::Tensor& input,
-    at::TensorList hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
-    bool batch_first,
+    const at::Tensor& input, at::TensorList hx, at::TensorList params, bool has_biases,
+    int64_t num_layers, double dropout, bool train, bool bidirectional, bool batch_first,
     bool reduce_range = true);
 
 // qops::quantized_lstm.data(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, bool
@@ -33,15 +26,8 @@ OPSMITH_API std::tuple<at::Tensor, at::Tensor, at::Tensor> quantized_lstm_tensor
 //
 // The same on the `data` and `batch_sizes` of a `PackedSequence`.
 OPSMITH_API std::tuple<at::Tensor, at::Tensor, at::Tensor> quantized_lstm_data(
-    const at::Tensor& data,
-    const at::Tensor& batch_sizes,
-    at::TensorList hx,
-    at::TensorList params,
-    bool has_biases,
-    int64_t num_layers,
-    double dropout,
-    bool train,
-    bool bidirectional,
+    const at::Tensor& data, const at::Tensor& batch_sizes, at::TensorList hx, at::TensorList params,
+    bool has_biases, int64_t num_layers, double dropout, bool train, bool bidirectional,
     bool reduce_range = true);
 
 }  // namespace qops::ops

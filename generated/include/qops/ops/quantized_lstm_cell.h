@@ -10,11 +10,7 @@ namespace qops::ops {
 // reduce_range=True) -> (Tensor h, Tensor c)
 //
 // One step of an LSTM. Each weight is packed with its own bias.
-OPSMITH_API std::tuple<at::Tensor, at::Tensor> quantized_lstm_cell(
-    const at::Tensor& input,
-    at::TensorList hx,
-    const at::Tensor& w_ih,
-    const at::Tensor& w_hh,
-    bool reduce_range = true);
+OPSMITH_API std::tuple<at::Tensor, at::Tensor> quantized_lstm_cell(const at::Tensor& input,
+    at::TensorList hx, const at::Tensor& w_ih, const at::Tensor& w_hh, bool reduce_range = true);
 
 }  // namespace qops::ops

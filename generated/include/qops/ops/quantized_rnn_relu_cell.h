@@ -10,11 +10,7 @@ namespace qops::ops {
 // reduce_range=True) -> Tensor
 //
 // One step of a plain RNN with ReLU. Each weight is packed with its own bias.
-OPSMITH_API at::Tensor quantized_rnn_relu_cell(
-    const at::Tensor& input,
-    const at::Tensor& hx,
-    const at::Tensor& w_ih,
-    const at::Tensor& w_hh,
-    bool reduce_range = true);
+OPSMITH_API at::Tensor quantized_rnn_relu_cell(const at::Tensor& input, const at::Tensor& hx,
+    const at::Tensor& w_ih, const at::Tensor& w_hh, bool reduce_range = true);
 
 }  // namespace qops::ops

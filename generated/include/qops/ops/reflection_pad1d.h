@@ -17,7 +17,7 @@ OPSMITH_API at::Tensor reflection_pad1d(const at::Tensor& self, c10::SymIntArray
 // qops::reflection_pad1d.out(Tensor self, SymInt[2] padding, *, Tensor(a!) out) -> Tensor(a!)
 //
 // The same, into `out`.
-OPSMITH_API at::Tensor reflection_pad1d_out(
-    const at::Tensor& self, c10::SymIntArrayRef padding, const at::Tensor& out);
+OPSMITH_API at::Tensor reflection_pad1d_out(const at::Tensor& self, c10::SymIntArrayRef padding,
+    const at::Tensor& out);
 
 }  // namespace qops::ops

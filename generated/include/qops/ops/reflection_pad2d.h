@@ -15,7 +15,7 @@ OPSMITH_API at::Tensor reflection_pad2d(const at::Tensor& self, c10::SymIntArray
 // qops::reflection_pad2d.out(Tensor self, SymInt[4] padding, *, Tensor(a!) out) -> Tensor(a!)
 //
 // The same, into `out`.
-OPSMITH_API at::Tensor reflection_pad2d_out(
-    const at::Tensor& self, c10::SymIntArrayRef padding, const at::Tensor& out);
+OPSMITH_API at::Tensor reflection_pad2d_out(const at::Tensor& self, c10::SymIntArrayRef padding,
+    const at::Tensor& out);
 
 }  // namespace qops::ops

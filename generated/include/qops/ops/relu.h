@@ -12,37 +12,20 @@ namespace qops::ops {
 OPSMITH_API at::Tensor relu(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::relu.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Replaces negative values by zero.
-OPSMITH_API at::Tensor relu_out(
-    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out);
+OPSMITH_API at::Tensor relu_out(const at::Tensor& self, double scale, int64_t zero_point,
+    const at::Tensor& out);
 
 // qops::relu_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)
-//
-// Replaces negative values by zero.
 OPSMITH_API at::Tensor relu_(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::relu.plain(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point) -> Tensor
-//
-// Replaces negative values by zero.
-OPSMITH_API at::Tensor relu_plain(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor relu_plain(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point);
 
 // qops::relu.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Replaces negative values by zero.
-OPSMITH_API at::Tensor relu_plain_out(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor relu_plain_out(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point, const at::Tensor& out);
 
 }  // namespace qops::ops

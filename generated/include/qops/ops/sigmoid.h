@@ -12,37 +12,20 @@ namespace qops::ops {
 OPSMITH_API at::Tensor sigmoid(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::sigmoid.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The logistic function.
-OPSMITH_API at::Tensor sigmoid_out(
-    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out);
+OPSMITH_API at::Tensor sigmoid_out(const at::Tensor& self, double scale, int64_t zero_point,
+    const at::Tensor& out);
 
 // qops::sigmoid_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)
-//
-// The logistic function.
 OPSMITH_API at::Tensor sigmoid_(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::sigmoid.plain(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point) -> Tensor
-//
-// The logistic function.
-OPSMITH_API at::Tensor sigmoid_plain(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor sigmoid_plain(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point);
 
 // qops::sigmoid.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The logistic function.
-OPSMITH_API at::Tensor sigmoid_plain_out(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor sigmoid_plain_out(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point, const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -12,37 +12,20 @@ namespace qops::ops {
 OPSMITH_API at::Tensor silu(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::silu.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The sigmoid linear unit, also called swish.
-OPSMITH_API at::Tensor silu_out(
-    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out);
+OPSMITH_API at::Tensor silu_out(const at::Tensor& self, double scale, int64_t zero_point,
+    const at::Tensor& out);
 
 // qops::silu_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)
-//
-// The sigmoid linear unit, also called swish.
 OPSMITH_API at::Tensor silu_(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::silu.plain(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point) -> Tensor
-//
-// The sigmoid linear unit, also called swish.
-OPSMITH_API at::Tensor silu_plain(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor silu_plain(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point);
 
 // qops::silu.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The sigmoid linear unit, also called swish.
-OPSMITH_API at::Tensor silu_plain_out(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor silu_plain_out(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point, const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -9,52 +9,26 @@ namespace qops::ops {
 // qops::sub(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
 //
 // Subtracts one quantized tensor from another, with broadcasting.
-OPSMITH_API at::Tensor sub(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor sub(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point);
 
 // qops::sub.out(Tensor a, Tensor b, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Subtracts one quantized tensor from another, with broadcasting.
-OPSMITH_API at::Tensor sub_out(
-    const at::Tensor& a,
-    const at::Tensor& b,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor sub_out(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point, const at::Tensor& out);
 
 // qops::sub_(Tensor(a!) a, Tensor b, float scale, int zero_point) -> Tensor(a!)
-//
-// Subtracts one quantized tensor from another, with broadcasting.
-OPSMITH_API at::Tensor sub_(
-    const at::Tensor& a, const at::Tensor& b, double scale, int64_t zero_point);
+OPSMITH_API at::Tensor sub_(const at::Tensor& a, const at::Tensor& b, double scale,
+    int64_t zero_point);
 
 // qops::sub.plain(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int
 // b_zero_point, float scale, int zero_point) -> Tensor
-//
-// Subtracts one quantized tensor from another, with broadcasting.
-OPSMITH_API at::Tensor sub_plain(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor sub_plain(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point);
 
 // qops::sub.plain_out(Tensor a, float a_scale, int a_zero_point, Tensor b, float b_scale, int
 // b_zero_point, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// Subtracts one quantized tensor from another, with broadcasting.
-OPSMITH_API at::Tensor sub_plain_out(
-    const at::Tensor& a,
-    double a_scale,
-    int64_t a_zero_point,
-    const at::Tensor& b,
-    double b_scale,
-    int64_t b_zero_point,
-    double scale,
-    int64_t zero_point,
+OPSMITH_API at::Tensor sub_plain_out(const at::Tensor& a, double a_scale, int64_t a_zero_point,
+    const at::Tensor& b, double b_scale, int64_t b_zero_point, double scale, int64_t zero_point,
     const at::Tensor& out);
 
 }  // namespace qops::ops

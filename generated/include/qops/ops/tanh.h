@@ -12,37 +12,20 @@ namespace qops::ops {
 OPSMITH_API at::Tensor tanh(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::tanh.out(Tensor self, float scale, int zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The hyperbolic tangent.
-OPSMITH_API at::Tensor tanh_out(
-    const at::Tensor& self, double scale, int64_t zero_point, const at::Tensor& out);
+OPSMITH_API at::Tensor tanh_out(const at::Tensor& self, double scale, int64_t zero_point,
+    const at::Tensor& out);
 
 // qops::tanh_(Tensor(a!) self, float scale, int zero_point) -> Tensor(a!)
-//
-// The hyperbolic tangent.
 OPSMITH_API at::Tensor tanh_(const at::Tensor& self, double scale, int64_t zero_point);
 
 // qops::tanh.plain(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point) -> Tensor
-//
-// The hyperbolic tangent.
-OPSMITH_API at::Tensor tanh_plain(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point);
+OPSMITH_API at::Tensor tanh_plain(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point);
 
 // qops::tanh.plain_out(Tensor self, float self_scale, int self_zero_point, float scale, int
 // zero_point, *, Tensor(a!) out) -> Tensor(a!)
-//
-// The hyperbolic tangent.
-OPSMITH_API at::Tensor tanh_plain_out(
-    const at::Tensor& self,
-    double self_scale,
-    int64_t self_zero_point,
-    double scale,
-    int64_t zero_point,
-    const at::Tensor& out);
+OPSMITH_API at::Tensor tanh_plain_out(const at::Tensor& self, double self_scale,
+    int64_t self_zero_point, double scale, int64_t zero_point, const at::Tensor& out);
 
 }  // namespace qops::ops

@@ -1,0 +1,18 @@
+// The kernels that keep autograd right, which all operators share.
+#pragma once
+
+#include <torch/library.h>
+
+#include "opsmith/library.h"
+
+namespace opsmith {
+
+// For the Autograd key: results that need a gradient get a backward that fails and
+// names the operator.
+torch::CppFunction raising_backward();
+
+// For the ADInplaceOrView key, if the form needs one: counts each write, and refuses
+// what autograd would otherwise get wrong without a word.
+std::optional<torch::CppFunction> tracker(const Form& form);
+
+}  // namespace opsmith

@@ -1,0 +1,87 @@
+"""Every name that torch keeps private and the generated package needs."""
+
+# mypy: allow-untyped-calls
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import _prims_common
+from torch._library.fake_class_registry import FakeScriptObject as FakeScriptObject
+from torch.autograd import forward_ad
+
+DispatchKey: Any = torch._C.DispatchKey
+check = torch._check
+suggest_memory_format = _prims_common.suggest_memory_format
+
+
+def schema(op: Any) -> Any:
+    return op._schema
+
+
+def set_tags(op: Any, tags: list[torch.Tag]) -> None:
+    op._tags = tags
+
+
+def class_name(value: Any) -> str:
+    """Of a TorchBind object."""
+    return str(value._type())
+
+
+def base(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
+def is_surely_dense(tensor: torch.Tensor) -> Any:
+    name = "is_non_overlapping_and_dense"
+    test = getattr(_prims_common, f"{name}_or_false", None)
+    return (test or getattr(_prims_common, name))(tensor)
+
+
+def is_in_forward_mode() -> bool:
+    return forward_ad._current_level >= 0
+
+
+def has_tangent(tensor: torch.Tensor) -> bool:
+    """Below autograd, `forward_ad.unpack_dual` would miss that of `torch.func.jvp`."""
+    unpack, key = (
+        torch.ops.aten._unpack_dual.default,
+        DispatchKey.CompositeImplicitAutograd,
+    )
+    return unpack._op_dk(key, tensor, forward_ad._current_level)[1] is not None
+
+
+def is_excluded(key: Any) -> bool:
+    """Whether calls on this thread now skip the dispatch key."""
+    return torch._C._dispatch_tls_is_dispatch_key_excluded(key)
+
+
+def keys_of(tensor: torch.Tensor) -> Any:
+    return torch._C._dispatch_keys(tensor)
+
+
+def keys_after(key: Any) -> Any:
+    return torch._C._dispatch_keyset_full_after(key)
+
+
+AFTER_AUTOGRAD = torch._C._after_autograd_keyset
+AFTER_VERSION_COUNTING = torch._C._after_ADInplaceOrView_keyset
+below_autograd = torch._C._AutoDispatchBelowAutograd
+below_version_counting = torch._C._AutoDispatchBelowADInplaceOrView
+
+
+def wrap_search_for_out_forms(wrap: Callable[[Any], Any]) -> None:
+    """Inductor imports it anew for each call that it lowers."""
+    module: Any = importlib.import_module("torch._library._out_variant")
+    module.to_out_variant = wrap(module.to_out_variant)
+
+
+def add_to_cache_key(text: str) -> None:
+    """Setting `cache_key_tag` would reach only this thread."""
+    config: Any = torch.compiler.config
+    before, entry = config.cache_key_tag, config._config["cache_key_tag"]
+    given = entry.env_value_default
+    entry.env_value_default = (given if isinstance(given, str) else "") + text
+    if config.cache_key_tag == before:
+        config.cache_key_tag = before + text
