@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import CellType, FunctionType
+from types import CellType, FunctionType, MethodType
 from typing import Any
 
 from torch import Tensor, nn
@@ -24,13 +24,13 @@ def copier(model: nn.Module, memo: dict[int, Any]) -> Callable[[Any], Any]:
     pending = [
         function
         for function in _functions([vars(m) for m in model.modules()], set())
-        if any(id(value) in modules for value in _captured(function))
+        if _holds(_captured(function), modules)
     ]
     for function in pending:
         memo[id(function)] = _duplicate(function, modules)
 
     def follow(value: Any) -> Any:
-        return copy.deepcopy(value, memo) if id(value) in modules else value
+        return copy.deepcopy(value, memo) if _holds(value, modules) else value
 
     def copied(value: Any) -> Any:
         with _Detaching():
@@ -75,6 +75,16 @@ def _contents(cell: CellType) -> object:
         return None
 
 
+def _holds(value: object, modules: set[int], depth: int = 3) -> bool:
+    """Whether it is one of the modules, or a container or a method that has one."""
+    if isinstance(value, MethodType):
+        return id(value.__self__) in modules
+    if depth and isinstance(value, list | tuple | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return any(_holds(item, modules, depth - 1) for item in items)
+    return id(value) in modules
+
+
 def _captured(function: FunctionType) -> list[object]:
     return [
         *map(_contents, function.__closure__ or ()),
@@ -86,7 +96,7 @@ def _captured(function: FunctionType) -> list[object]:
 def _duplicate(old: FunctionType, modules: set[int]) -> FunctionType:
     """It shares all its variables with `old`, except those that hold a module."""
     closure = tuple(
-        CellType(cell.cell_contents) if id(_contents(cell)) in modules else cell
+        CellType(cell.cell_contents) if _holds(_contents(cell), modules) else cell
         for cell in old.__closure__ or ()
     )
     new = FunctionType(
@@ -99,8 +109,8 @@ def _duplicate(old: FunctionType, modules: set[int]) -> FunctionType:
 
 def _redirect(function: FunctionType, follow: Callable[[Any], Any]) -> None:
     for cell in function.__closure__ or ():
-        if isinstance(_contents(cell), nn.Module):
-            cell.cell_contents = follow(cell.cell_contents)
+        if (value := _contents(cell)) is not None:
+            cell.cell_contents = follow(value)
     if function.__defaults__:
         function.__defaults__ = tuple(map(follow, function.__defaults__))
     if keywords := function.__kwdefaults__:

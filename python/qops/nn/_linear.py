@@ -36,7 +36,14 @@ class Linear(Layer):
             values = as_float32(input, "input").to_dense()
             return self._linear(values, addend).to(input.dtype)
         output = multiply(input, self._packed("weight"), self.reduce_range)
-        return output if addend is None else output.add_(addend.detach())
+        if addend is None:
+            return output
+        # In place, torch would add nothing and say nothing.
+        if addend.is_meta and not output.is_meta:
+            raise RuntimeError(
+                "the bias is still on the meta device: it was not loaded"
+            )
+        return output.add_(addend.detach())
 
     # safetensors drops one of two entries that share memory, and `load_model` insists
     # on its own choice. Files with either choice exist, so a borrowed bias is written

@@ -123,6 +123,16 @@ def test_a_model_on_the_meta_device_is_converted_and_then_loaded(model_type, dty
     assert len(list(skeleton.buffers())) == len(list(model.buffers()))
 
 
+def test_a_bias_that_was_left_on_the_meta_device_is_not_skipped():
+    state = qops.quantize_dynamic(LanguageModel()).state_dict()
+    del state["head.bias"]
+    with torch.device("meta"):
+        model = qops.quantize_dynamic(LanguageModel())
+    assert model.load_state_dict(state, strict=False).missing_keys == ["head.bias"]
+    with pytest.raises(RuntimeError, match="bias is still on the meta device"):
+        model(tokens())
+
+
 def test_a_layer_from_to_empty_can_be_loaded():
     layer, input = qops.nn.Linear(6, 5), sample("Linear")
     empty = qops.nn.Linear(6, 5, device="meta").to_empty(device="cpu")

@@ -208,6 +208,7 @@ class Indirect(nn.Module):
         lambda model: (model.fc,),
         lambda model: {0: model.fc},
         lambda model: [partial(model.fc)],
+        lambda model: [lambda input, steps=(model.fc,): steps[0](input)],
         lambda model: [nn.Sequential(model.fc)],
         lambda model: [model.fc.__call__],
         lambda model: [model.fc.forward],
