@@ -51,7 +51,8 @@ def quantize_dynamic(
             `torch.uint4` for embeddings. A dict in `qconfig_spec` does not need it.
         mapping: The only types to replace, each with a class that has `from_float`.
         inplace: Whether to change `model` itself, and not a copy.
-        reduce_range: Whether int8 layers give up a little range for speed.
+        reduce_range: Whether int8 layers quantize their input to fewer than 256
+            codes. The full range is more accurate, and slower with AVX2.
 
     One warning lists the parts of the request that have no effect, and says why if most
     weights stay in float. An error leaves the model as it was. `quantization_report`

@@ -9,7 +9,6 @@ from ._scheme import Scheme, for_raw_inputs
 
 
 class _Cell(Layer):
-    _is_recurrent = True
     _options: ClassVar[dict[str, object]] = dict.fromkeys(
         ["input_size", "hidden_size", "bias"]
     )

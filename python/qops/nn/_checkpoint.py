@@ -52,7 +52,7 @@ class Slot:
     def blueprint(self, form: Form) -> Parts:
         """The shapes and dtypes of the weight's parts in `form`."""
         weight = torch.empty(self.shape, dtype=torch.float32, device="meta")
-        parts = self.parts(form, form.pack(weight, None, True))
+        parts = self.parts(form, form.pack(weight, None))
         parts.pop("bias", None)
         return parts
 
@@ -93,7 +93,6 @@ class Reader:
 
     state: Mapping[str, Any]
     prefix: str
-    reduce_range: bool
     # Checked float32 biases and weights, by the names that the slots have for them.
     floats: dict[str, Tensor] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
@@ -149,7 +148,7 @@ class Reader:
                 bias = self._held_form(slot, slot.bias_name).split(slot.packed)["bias"]
             if form is None:
                 form = slot.form
-                packed = form.pack(self.floats[slot.name], bias, self.reduce_range)
+                packed = form.pack(self.floats[slot.name], bias)
             else:
                 parts = self._parts(slot, form)
                 packed = form.join(parts if bias is None else parts | {"bias": bias})

@@ -21,7 +21,7 @@ class Form(ABC):
     dtype: torch.dtype
 
     @abstractmethod
-    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
+    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         """Quantizes a float32 weight."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Matrix(Form):
 class Int8Matrix(Matrix):
     name, dtype = "int8", torch.int8
 
-    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
+    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         return _ops.linear_prepack(weight, bias)
 
     def split(self, packed: Tensor) -> Parts:
@@ -71,7 +71,7 @@ class Int8Matrix(Matrix):
 class RotatedMatrix(Matrix):
     name, dtype = "int8_rotated", torch.int8
 
-    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
+    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         return _ops.linear_prepack_rotated(weight, bias)
 
     def split(self, packed: Tensor) -> Parts:
@@ -90,7 +90,7 @@ class RotatedMatrix(Matrix):
 class Fp16Matrix(Matrix):
     name, dtype = "float16", torch.float16
 
-    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
+    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         return _ops.linear_prepack_fp16(weight, bias)
 
     def split(self, packed: Tensor) -> Parts:
@@ -110,7 +110,7 @@ class Table(Form):
     bits: int
     parameter_dtype: torch.dtype
 
-    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
+    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         if self.bits == 8:
             return _ops.embedding_bag_byte_prepack(weight)
         return _ops.embedding_bag_4bit_prepack(weight).view(torch.uint8)

@@ -39,9 +39,6 @@ class Layer(nn.Module):
     _dtypes: ClassVar[tuple[torch.dtype, ...]] = MATRIX_DTYPES
     # Layers can share a packed weight only if they arrange the float one alike.
     _arrangement: ClassVar[str] = "as it is"
-    # A recurrent weight's error repeats at every step and adds up, so there
-    # `reduce_range` narrows the activations, and not the weights.
-    _is_recurrent: ClassVar[bool] = False
 
     reduce_range: bool = True
     # Each weight's format when it was last looked at.
@@ -169,7 +166,6 @@ class Layer(nn.Module):
     ) -> None:
         """Packs all but `unpacked`, and shares the rest of the state with `module`."""
         names = [name for name in self._float_names(module) if name not in unpacked]
-        narrows = reduce_range and not self._is_recurrent
         with _plain_modes():
             evaluated = _float_layer.as_evaluated(module)
             floats: dict[str | None, Tensor] = {}
@@ -177,9 +173,7 @@ class Layer(nn.Module):
                 if (tensor := getattr(evaluated, name, None)) is not None:
                     floats.update(self._arrange(module, name, tensor).items())
             weights = {
-                name: packer.pack(
-                    floats[name], floats.get(bias), schemes[name], narrows
-                )
+                name: packer.pack(floats[name], floats.get(bias), schemes[name])
                 for name, bias in self._names(module).items()
             }
             float_dtype = floats[next(iter(weights))].dtype
@@ -337,8 +331,7 @@ class Layer(nn.Module):
                 unexpected,
                 error_msgs,
             )
-        narrows = self.reduce_range and not self._is_recurrent
-        reader = _checkpoint.Reader(state_dict, prefix, narrows)
+        reader = _checkpoint.Reader(state_dict, prefix)
         try:
             with _plain_modes():
                 self._load_packed(reader)

@@ -29,17 +29,15 @@ class Packer:
         # The sources are kept so that nothing else can take their identity.
         self._done: dict[Hashable, tuple[Tensor, Tensor, Tensor | None]] = {}
 
-    def pack(
-        self, weight: Tensor, bias: Tensor | None, scheme: Scheme, reduce_range: bool
-    ) -> Weight:
+    def pack(self, weight: Tensor, bias: Tensor | None, scheme: Scheme) -> Weight:
         if weight.device.type not in ("cpu", "meta"):
             raise ValueError(
                 f"its weight is on {weight.device}, but qops.nn runs on the CPU"
             )
-        key = identity(weight), identity(bias), scheme.essence, reduce_range
+        key = identity(weight), identity(bias), scheme.essence
         if key not in self._done:
             values = None if bias is None else bias.detach().to(weight.device).float()
-            packed = scheme.pack(weight.detach().float(), values, reduce_range)
+            packed = scheme.pack(weight.detach().float(), values)
             self._done[key] = packed, weight, bias
         packed = self._done[key][0]
         return Weight(packed, scheme.form, tuple(weight.shape), bias is not None)

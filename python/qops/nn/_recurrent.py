@@ -11,7 +11,6 @@ from ._scheme import Scheme, for_raw_inputs
 
 
 class _Recurrent(Layer):
-    _is_recurrent = True
     _options: ClassVar[dict[str, object]] = {
         "mode": None,
         "input_size": None,

@@ -57,9 +57,9 @@ class Scheme:
         elif self.qconfig and self.dtype in TABLE_DTYPES:
             _check_table_observer(self.qconfig.weight(), self.dtype)
 
-    def pack(self, weight: Tensor, bias: Tensor | None, reduce_range: bool) -> Tensor:
+    def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         if not self.has_observer or weight.is_meta or weight.numel() == 0:
-            return self.form.pack(weight, bias, reduce_range)
+            return self.form.pack(weight, bias)
         if not weight.isfinite().all():
             raise RuntimeError("the weight holds NaN or infinity")
         observer = self.qconfig.weight()

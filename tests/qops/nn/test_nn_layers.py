@@ -30,14 +30,12 @@ from support.layers import (
     table_dtypes,
 )
 
+PACK = {
+    torch.int8: qops.linear_prepack_rotated,
+    torch.float16: qops.linear_prepack_fp16,
+}
 every_network = pytest.mark.parametrize("kind", recurrent.LAYERS)
 both_ranges = pytest.mark.parametrize("reduce_range", [True, False])
-
-
-def packing(dtype, reduce_range):
-    if dtype == torch.float16:
-        return qops.linear_prepack_fp16
-    return qops.linear_prepack_rotated
 
 
 def without_batch(hx, axis):
@@ -92,7 +90,7 @@ def test_the_twins_attributes_are_kept(kind, dtype):
 @pytest.mark.parametrize("bias", [True, False])
 def test_linear_is_its_operator(dtype, reduce_range, shape, bias):
     twin, input = nn.Linear(6, 5, bias), torch.randn(shape)
-    packed = packing(dtype, reduce_range)(twin.weight, twin.bias)
+    packed = PACK[dtype](twin.weight, twin.bias)
     if dtype == torch.int8:
         expected = qops.linear_dynamic(input, packed, reduce_range)
     else:
@@ -120,7 +118,7 @@ def test_linear_takes_a_sparse_tensor():
 def test_a_network_is_its_operator(kind, dtype, reduce_range):
     twin = recurrent.LAYERS[kind](6, 5, num_layers=2, bidirectional=True)
     arguments = torch.randn(4, 3, 6), recurrent.random_state(twin, 3)
-    operator = recurrent.Quantized(kind, twin, packing(dtype, False), reduce_range)
+    operator = recurrent.Quantized(kind, twin, PACK[dtype], reduce_range)
     layer = convert(twin, dtype, reduce_range=reduce_range)
     assert_same(layer(*arguments), operator(*arguments))
 
@@ -133,7 +131,7 @@ def test_a_cell_is_its_operator(kind, dtype, reduce_range):
     arguments = torch.randn(3, 6), recurrent.random_state(twin, 3)
     expected = getattr(qops, f"quantized_{kind}_cell")(
         *arguments,
-        *recurrent.pack_params(twin, packing(dtype, False)),
+        *recurrent.pack_params(twin, PACK[dtype]),
         reduce_range=reduce_range,
     )
     assert_same(convert(twin, dtype, reduce_range=reduce_range)(*arguments), expected)
