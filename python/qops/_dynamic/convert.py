@@ -3,6 +3,7 @@
 import inspect
 import sys
 import warnings
+from collections.abc import Hashable
 from typing import Any, TypeVar, cast
 
 import torch
@@ -13,9 +14,9 @@ from ..nn._copying import clone, copier
 from ..nn._encoder import avoid_fused_path as avoid_fused_path
 from ..nn._forms import UINT4
 from ..nn._packer import Packer
+from ..nn._reach import Reach, memory
 from .complaints import mostly_float
 from .plan import make_plan
-from .references import referred_to, swap
 from .request import DEFAULT_DTYPE, Request, Spec, TypeMapping, naming
 from .step import Step
 from .ties import float_biases
@@ -124,18 +125,39 @@ def _call_from_float(step: Step, reduce_range: bool) -> nn.Module:
     return layer
 
 
-def _note_aliases(step: Step, new: Any, referred: set[int]) -> None:
+def _note_aliases(step: Step, new: Any, referred: set[Hashable]) -> None:
     """The float tensors that the model still uses must follow what the layer loads."""
     held = step.module._parameters | step.module._buffers
-    if names := [n for n in new._shown if n in held and id(held[n]) in referred]:
+    if names := [n for n in new._shown if held.get(n) is not None and memory(held[n]) in referred]:
         new._aliases = {name: held[name] for name in names}
         step.attributes.append("_aliases")
+
+
+def _swap(
+    model: nn.Module, pairs: list[tuple[nn.Module, nn.Module]], referred: set[Hashable]
+) -> list[nn.Module]:
+    """Puts each new layer in the old one's place, and returns what is there now.
+
+    An old layer is left as it is, for whoever else holds it, if the model has it only
+    as a submodule. If a list, a closure or the like has it too, or it is the model,
+    the object itself becomes the new layer.
+    """
+    referred = referred | {id(model)}
+    parents = [*model.modules(), *(new for _, new in pairs)]
+    placed = {id(old): old if id(old) in referred else new for old, new in pairs}
+    for old, new in pairs:
+        if id(old) in referred:
+            old.__class__, old.__dict__ = type(new), new.__dict__
+    for parent in parents:
+        for name, child in parent._modules.items():
+            parent._modules[name] = placed.get(id(child), child)
+    return list(placed.values())
 
 
 def substitute(
     model: nn.Module, layers: dict[Step, nn.Module], inplace: bool
 ) -> nn.Module:
-    referred = set(referred_to(model))
+    referred = set(map(memory, Reach(model).objects.values()))
     for step, new in layers.items():
         if step.is_ours and not step.is_from_torch:
             _note_aliases(step, new, referred)
@@ -143,7 +165,7 @@ def substitute(
         for step, new in layers.items():
             _heritage.move_hooks(new, step.module, lambda value: value)
         pairs = [(step.module, new) for step, new in layers.items()]
-        converted = set(map(id, swap(model, pairs, referred)))
+        converted = set(map(id, _swap(model, pairs, referred)))
     else:
         # Told that the old layers are copied already, it never copies their weights.
         copied = copier(model, {id(step.module): new for step, new in layers.items()})

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from .._dynamic.outputs import tensors
-from .._dynamic.references import referred_to
 from ..nn import _float_layer
 from ..nn._copying import clone
+from ..nn._reach import Reach
 from .manifest import Manifest, join, plain_tensors
 
 
@@ -70,7 +70,7 @@ def check_filled(model: nn.Module) -> None:
     for module in model.modules():
         for hook in _float_layer.weight_hooks(module):
             hook(module, ())
-    held = [*referred_to(model).values(), *model.parameters(), *model.buffers()]
+    held = [*Reach(model).objects.values(), *model.parameters(), *model.buffers()]
     if not any(isinstance(each, Tensor) and each.is_meta for each in held):
         return
     named = plain_tensors(model) | {

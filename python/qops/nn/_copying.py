@@ -1,13 +1,15 @@
 """Deep copies of models, including what `deepcopy` refuses or leaves shared."""
 
 import copy
-from collections.abc import Callable, Iterator
-from functools import partial
-from types import CellType, FunctionType, MethodType
+import weakref
+from collections.abc import Callable
+from types import CellType, FunctionType
 from typing import Any
 
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+
+from ._reach import Reach, memory
 
 
 def clone(model: nn.Module, memo: dict[int, Any]) -> nn.Module:
@@ -18,25 +20,29 @@ def clone(model: nn.Module, memo: dict[int, Any]) -> nn.Module:
 
 def copier(model: nn.Module, memo: dict[int, Any]) -> Callable[[Any], Any]:
     """A function that copies `model` or any part of it, each part once."""
-    modules = {id(module) for module in model.modules()}
-    # `deepcopy` shares functions, and one that has captured a module would go on
-    # calling the original. Such a function is copied, and later given the new module.
-    pending = [
-        function
-        for function in _functions([vars(m) for m in model.modules()], set())
-        if _holds(_captured(function), modules)
-    ]
-    for function in pending:
-        memo[id(function)] = _duplicate(function, modules)
-
-    def follow(value: Any) -> Any:
-        return copy.deepcopy(value, memo) if _holds(value, modules) else value
+    reach = Reach(model, is_for_copying=True)
+    owned = set(map(memory, (*model.modules(), *model.parameters(), *model.buffers())))
+    parts = {key: each for key, each in reach.objects.items() if memory(each) in owned}
+    _keep_views(model, set(map(memory, parts.values())), memo)
+    # `deepcopy` shares functions, and one that has captured a part of the model would
+    # go on using the original. Such a function is copied, and later given the new part.
+    holders = {key: reach.objects[key] for key in reach.leading_to(parts)}
+    functions = [each for each in holders.values() if type(each) is FunctionType]
+    memo |= {key: CellType() for key, each in holders.items() if type(each) is CellType}
+    memo |= {id(function): _duplicate(function, memo) for function in functions}
 
     def copied(value: Any) -> Any:
         with _Detaching():
             result = copy.deepcopy(value, memo)
-            while pending:
-                _redirect(memo[id(pending.pop())], follow)
+            if holders:
+                # Of what only functions hold, just the ways to the model are copied.
+                shared = reach.objects.keys() - holders.keys() - memo.keys()
+                memo.update({key: reach.objects[key] for key in shared})
+                _redirect(holders, memo)
+                for key in shared:
+                    del memo[key]
+                _redirect_weak_references(model, holders, memo)
+                holders.clear()
         return result
 
     return copied
@@ -49,69 +55,41 @@ class _Detaching(TorchFunctionMode):
         self, func: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if func is Tensor.__deepcopy__ and not args[0].is_leaf:
-            return args[0].detach().clone()
+            return copy.deepcopy(args[0].detach(), args[1])
         return func(*args, **(kwargs or {}))
 
 
-def _functions(value: Any, seen: set[int]) -> Iterator[FunctionType]:
-    if not isinstance(value, FunctionType | partial | dict | list | tuple | set):
-        return
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    if isinstance(value, FunctionType):
-        yield value
-    elif isinstance(value, partial):
-        yield from _functions(value.func, seen)
-    else:
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _functions(item, seen)
+def _keep_views(model: nn.Module, viewed: set[Any], memo: dict[int, Any]) -> None:
+    """`deepcopy` keeps the views of a plain tensor views, but not a parameter's."""
+    for old in model.parameters():
+        if type(old) is nn.Parameter and memory(old) in viewed and id(old) not in memo:
+            values = copy.deepcopy(old.data, memo)
+            memo[id(old)] = nn.Parameter(values, old.requires_grad)
 
 
-def _contents(cell: CellType) -> object:
-    try:
-        return cell.cell_contents
-    except ValueError:  # The variable has not been assigned.
-        return None
-
-
-def _holds(value: object, modules: set[int], depth: int = 3) -> bool:
-    """Whether it is one of the modules, or a container or a method that has one."""
-    if isinstance(value, MethodType):
-        return id(value.__self__) in modules
-    if depth and isinstance(value, list | tuple | dict):
-        items = value.values() if isinstance(value, dict) else value
-        return any(_holds(item, modules, depth - 1) for item in items)
-    return id(value) in modules
-
-
-def _captured(function: FunctionType) -> list[object]:
-    return [
-        *map(_contents, function.__closure__ or ()),
-        *(function.__defaults__ or ()),
-        *(function.__kwdefaults__ or {}).values(),
-    ]
-
-
-def _duplicate(old: FunctionType, modules: set[int]) -> FunctionType:
-    """It shares all its variables with `old`, except those that hold a module."""
-    closure = tuple(
-        CellType(cell.cell_contents) if _holds(_contents(cell), modules) else cell
-        for cell in old.__closure__ or ()
-    )
-    new = FunctionType(
-        old.__code__, old.__globals__, old.__name__, old.__defaults__, closure
-    )
-    new.__kwdefaults__ = old.__kwdefaults__
+def _duplicate(old: FunctionType, memo: dict[int, Any]) -> FunctionType:
+    """It shares all its variables with `old`, except those that `memo` replaces."""
+    closure = tuple(memo.get(id(cell), cell) for cell in old.__closure__ or ())
+    new = FunctionType(old.__code__, old.__globals__, old.__name__, None, closure)
     vars(new).update(vars(old))
     return new
 
 
-def _redirect(function: FunctionType, follow: Callable[[Any], Any]) -> None:
-    for cell in function.__closure__ or ():
-        if (value := _contents(cell)) is not None:
-            cell.cell_contents = follow(value)
-    if function.__defaults__:
-        function.__defaults__ = tuple(map(follow, function.__defaults__))
-    if keywords := function.__kwdefaults__:
-        function.__kwdefaults__ = {key: follow(v) for key, v in keywords.items()}
+def _redirect(holders: dict[int, Any], memo: dict[int, Any]) -> None:
+    for key, old in holders.items():
+        if type(old) is CellType:
+            memo[key].cell_contents = copy.deepcopy(old.cell_contents, memo)
+        elif type(old) is FunctionType:
+            memo[key].__defaults__ = copy.deepcopy(old.__defaults__, memo)
+            memo[key].__kwdefaults__ = copy.deepcopy(old.__kwdefaults__, memo)
+
+
+def _redirect_weak_references(
+    model: nn.Module, holders: dict[int, Any], memo: dict[int, Any]
+) -> None:
+    """`deepcopy` shares them too, such as the one that a module has to its parent."""
+    for module in model.modules():
+        attributes = vars(memo[id(module)]) if id(module) in memo else {}
+        for name, value in attributes.items():
+            if id(value) in holders and type(value) is weakref.ref:
+                attributes[name] = weakref.ref(memo.get(id(value()), value()))

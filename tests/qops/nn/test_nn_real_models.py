@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import threading
+import weakref
 from functools import partial
 from types import SimpleNamespace
 
@@ -200,6 +202,26 @@ class Indirect(nn.Module):
         return self.steps[0](input)
 
 
+def through_an_object(model):
+    helper = SimpleNamespace(layer=model.fc, lock=threading.Lock())
+    return [lambda input: helper.layer(input)]
+
+
+def through_the_weights(model):
+    weight, bias = model.fc.weight, model.fc.bias
+    return [lambda input: input @ weight.T + bias]
+
+
+def through_views(model):
+    model.matrix, bias = model.fc.weight.T, model.fc.bias.detach()
+    return [lambda input: input @ model.matrix + bias]
+
+
+def through_a_weak_reference(model):
+    model.owner = weakref.ref(model)
+    return [lambda input: model.owner().fc(input)]
+
+
 @both_ways
 @pytest.mark.parametrize(
     "refer",
@@ -214,6 +236,10 @@ class Indirect(nn.Module):
         lambda model: [model.fc.forward],
         lambda model: [lambda input: model.fc(input)],
         lambda model: [lambda input, layer=model.fc: layer(input)],
+        through_an_object,
+        through_the_weights,
+        through_views,
+        through_a_weak_reference,
     ],
 )
 def test_every_reference_to_a_layer_finds_the_new_one(refer, inplace):
@@ -223,6 +249,19 @@ def test_every_reference_to_a_layer_finds_the_new_one(refer, inplace):
     input = torch.randn(3, 4)
     model.load_state_dict(other.state_dict())
     assert error(model(input), other.fc(input)) < 0.02
+
+
+def test_a_copy_still_reports_to_the_callers_objects():
+    twin = nn.Sequential(nn.Linear(4, 4))
+    watcher = SimpleNamespace(model=twin, calls=[])
+    twin[0].register_forward_hook(lambda _, x, y: setattr(watcher, "last", y))
+    trainer = SimpleNamespace(model=twin, calls=[], batches=(x for x in "ab"))
+    twin.log = lambda: trainer.calls.append(next(trainer.batches))
+    model = qops.quantize_dynamic(twin)
+    assert model(torch.randn(4)) is watcher.last
+    model.log()
+    assert trainer.calls == ["a"]
+    assert trainer.model is twin
 
 
 @pytest.mark.parametrize(
