@@ -20,6 +20,7 @@ from .plan import make_plan
 from .request import DEFAULT_DTYPE, Request, Spec, TypeMapping, naming
 from .step import Step
 from .ties import float_biases
+from .unloaded import guard_unloaded_buffers
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -64,7 +65,9 @@ def quantize_dynamic(
     layers = make_layers(steps, reduce_range)
     if notes := [*request.complaints, *filter(None, [mostly_float(steps, request)])]:
         warnings.warn("\n".join(notes), stacklevel=2)
-    return cast(Model, substitute(model, layers, inplace))
+    converted = substitute(model, layers, inplace)
+    guard_unloaded_buffers(converted)
+    return cast(Model, converted)
 
 
 def make_layers(steps: list[Step], reduce_range: bool) -> dict[Step, nn.Module]:
@@ -128,7 +131,9 @@ def _call_from_float(step: Step, reduce_range: bool) -> nn.Module:
 def _note_aliases(step: Step, new: Any, referred: set[Hashable]) -> None:
     """The float tensors that the model still uses must follow what the layer loads."""
     held = step.module._parameters | step.module._buffers
-    if names := [n for n in new._shown if held.get(n) is not None and memory(held[n]) in referred]:
+    if names := [
+        n for n in new._shown if held.get(n) is not None and memory(held[n]) in referred
+    ]:
         new._aliases = {name: held[name] for name in names}
         step.attributes.append("_aliases")
 

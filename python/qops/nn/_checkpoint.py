@@ -197,7 +197,7 @@ class Reader:
                 f"{self.prefix}{columns} is {width}, but this layer has {slot.shape[1]}"
             )
         if form is TABLE4 and "columns" not in parts:
-            _check_width(parts["codes"], slot.shape[1], self.prefix + slot.name)
+            _check_width(parts, slot.shape[1], self.prefix + slot.name)
         return parts
 
     def _version(self) -> int:
@@ -222,19 +222,30 @@ class Reader:
         )
 
 
-def _check_width(codes: Tensor, columns: int, name: str) -> None:
+def _check_width(parts: Parts, columns: int, name: str) -> None:
     """Version 1 has no width, but an odd one leaves each row's last four bits zero."""
-    is_padded = not (codes[:, -1:] >> 4).any()
+    is_padded = not (parts["codes"][:, -1:] >> 4).any()
     if columns % 2 and not is_padded:
         raise ValueError(f"{name} has {columns + 1} columns, but this layer {columns}")
-    # A true last column is zero only where it is its row's least. Refuse when the odds
-    # of that in all the rows that vary are below one in a million.
-    odds = int(codes.any(1).sum()) * math.log2(min(max(columns, 1), 8))
-    if columns % 2 == 0 and is_padded and odds >= 20:
+    if columns % 2 == 0 and is_padded and _lacks_last_column(parts, columns):
         raise ValueError(
             f"{name} seems to have {columns - 1} columns, but this layer {columns}; if "
             f"it has {columns}, add the entry {name}_columns = torch.tensor({columns})"
         )
+
+
+def _lacks_last_column(parts: Parts, columns: int) -> bool:
+    """Whether last codes that are all zero are padding, and not each row's least."""
+    codes, scales, offsets = parts["codes"], parts["scales"], parts["offsets"]
+    zeros = ((codes & 15) == 0).sum(1) + (codes[:, :-1] < 16).sum(1)
+    # A row's least value has the code zero, unless rounding the offset has moved it.
+    is_anchored = offsets.float().abs() < 1024 * scales.float()
+    if (is_anchored & (zeros == 0)).any():
+        return False
+    # The odds of so many zeros, were the last column like the others. Those are
+    # even in a constant row, and good in a sparse one.
+    odds = ((zeros + 1) / columns).log().sum()
+    return bool(odds < math.log(1e-6))
 
 
 def overwrite(target: Tensor, value: Tensor) -> None:

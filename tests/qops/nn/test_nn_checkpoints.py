@@ -133,6 +133,28 @@ def test_a_bias_that_was_left_on_the_meta_device_is_not_skipped():
         model(tokens())
 
 
+class Positioned(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.places, self.fc = nn.Embedding(3, 4), nn.Linear(4, 4)
+        self.register_buffer("positions", torch.arange(3), persistent=False)
+
+    def forward(self, input):
+        return self.fc(input + self.places(self.positions))
+
+
+def test_a_buffer_that_was_left_on_the_meta_device_is_not_read():
+    source, input = qops.quantize_dynamic(Positioned()), torch.randn(3, 4)
+    with torch.device("meta"):
+        model = qops.quantize_dynamic(Positioned())
+    assert model(input.to("meta")).shape == (3, 4)
+    model.load_state_dict(source.state_dict(), assign=True)
+    with pytest.raises(RuntimeError, match="positions of Positioned is still on"):
+        model(input)
+    model.positions = torch.arange(3)
+    assert_same(model(input), source(input))
+
+
 def test_a_layer_from_to_empty_can_be_loaded():
     layer, input = qops.nn.Linear(6, 5), sample("Linear")
     empty = qops.nn.Linear(6, 5, device="meta").to_empty(device="cpu")
@@ -321,8 +343,28 @@ def test_a_4_bit_table_of_the_next_width_is_refused(version, width, other):
         table(other).load_state_dict(state)
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        torch.zeros(40, 8),
+        torch.full((40, 8), 0.3),
+        torch.eye(64)[:40],
+        nn.functional.pad(torch.linspace(0, 1, 280).view(40, 7), (0, 1)),
+        -torch.arange(80.0).view(40, 2),
+    ],
+    ids=["zeros", "constant", "one-hot", "zero column", "falling"],
+)
+def test_a_version_1_table_whose_last_column_is_its_least_loads(rows):
+    source = qops.nn.Embedding.from_pretrained(rows, dtype=torch.uint4)
+    state = source.state_dict() | {"qops_version": torch.tensor(1)}
+    del state["weight_columns"]
+    layer = qops.nn.Embedding(*rows.shape, dtype=torch.uint4)
+    layer.load_state_dict(state)
+    assert layer.weight.equal(source.weight)
+
+
 def test_a_version_1_table_that_only_looks_narrower_can_state_its_width():
-    rows = nn.functional.pad(torch.rand(20, 7), (0, 1))
+    rows = nn.functional.pad(torch.rand(20, 6), (0, 2))
     layer = qops.nn.Embedding.from_pretrained(rows, dtype=torch.uint4)
     layer.load_state_dict(layer.state_dict() | {"qops_version": torch.tensor(1)})
     assert error(layer.weight, rows) < 0.1
