@@ -139,3 +139,13 @@ class LanguageModel(nn.Module):
 
 def tokens(batch=3, length=5):
     return torch.randint(20, (batch, length))
+
+
+def load_unrotated(layer, twin):
+    """Gives a linear layer the weight of `twin` in the plain int8 format."""
+    packed = qops.linear_prepack(twin.weight.detach())
+    names = "weight_codes", "weight_scales", "weight_zero_points"
+    entries = dict(zip(names, qops.linear_unpack_plain(packed), strict=False))
+    bias = {} if twin.bias is None else {"bias": twin.bias}
+    layer.load_state_dict(entries | bias | {"qops_version": torch.tensor(2)})
+    assert layer.weight_formats == {"weight": "int8"}

@@ -86,7 +86,7 @@ class Request:
         self.dtype = None if isinstance(spec, Mapping) else _read_dtype(dtype)
         # The plain call takes over torch's layers in whatever dtype they have.
         self.takes_any_dtype = spec is None and self.dtype == torch.int8
-        self.mapping = None if mapping is None else _read_mapping(mapping)
+        self.mapping = None if mapping is None else self._read_mapping(mapping)
         self.schemes: dict[Key, Scheme | None] = {}
         # By the name of a recurrent layer, the entries for its single matrices.
         self.matrices: dict[str, dict[str, Scheme]] = {}
@@ -135,6 +135,23 @@ class Request:
         if self.disguised(module) and family is not layers.Linear:
             family = None
         return self.mapping.get(own_type(module)) or family
+
+    def _read_mapping(self, mapping: Mapping[Any, Any]) -> dict[Any, Any]:
+        if not isinstance(mapping, Mapping):
+            raise TypeError(f"mapping must be a dict of types, but is {mapping!r}")
+        targets = {}
+        for source, target in mapping.items():
+            is_class = isinstance(target, type) and hasattr(target, "from_float")
+            if not isinstance(source, type) or not is_class:
+                self.complaints.append(
+                    "mapping must take types to classes that have from_float, but "
+                    f"takes {source!r} to {target!r}"
+                )
+            # torch's fused float layer is a Sequential, whose Linear is found by itself.
+            elif not _torch_layer.has_relu(target):
+                twin = _torch_layer.twin_of(target)
+                targets[source] = LAYERS[twin] if twin else target
+        return targets
 
     def _select_all(self, scheme: Scheme) -> None:
         kinds = [t for t, layer in LAYERS.items() if scheme.dtype in layer._dtypes]
@@ -204,21 +221,3 @@ def _read_dtype(dtype: torch.dtype | None) -> torch.dtype:
 
 def _scheme(value: object) -> Scheme | None:
     return None if value is None else read_scheme(value)
-
-
-def _read_mapping(mapping: Mapping[Any, Any]) -> dict[Any, Any]:
-    if not isinstance(mapping, Mapping):
-        raise TypeError(f"mapping must be a dict of types, but is {mapping!r}")
-    targets = {}
-    for source, target in mapping.items():
-        is_class = isinstance(target, type) and hasattr(target, "from_float")
-        if not isinstance(source, type) or not is_class:
-            raise TypeError(
-                "mapping must take types to classes that have from_float, but takes "
-                f"{source!r} to {target!r}"
-            )
-        # torch's fused float layer is a Sequential, whose Linear is found by itself.
-        if not _torch_layer.has_relu(target):
-            twin = _torch_layer.twin_of(target)
-            targets[source] = LAYERS[twin] if twin else target
-    return targets

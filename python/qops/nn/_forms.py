@@ -133,6 +133,15 @@ class Table(Form):
             raise RuntimeError("the scales and offsets must be finite")
         return torch.cat([parts["codes"], ends.view(torch.uint8)], dim=1)
 
+    def from_codes(self, codes: Tensor, scales: Tensor, zero_points: Tensor) -> Tensor:
+        """Packs a code for each column, with the parameters that torch gives a row."""
+        if self.bits == 4:
+            codes = torch.nn.functional.pad(codes.clamp(max=15), (0, codes.size(1) % 2))
+            codes = codes[:, ::2] | codes[:, 1::2] << 4
+        ends = {"scales": scales, "offsets": -zero_points * scales}
+        narrow = {name: end.to(self.parameter_dtype) for name, end in ends.items()}
+        return self.join({"codes": codes} | narrow)
+
     def dequantize(self, packed: Tensor, shape: tuple[int, ...]) -> Tensor:
         if _onnx.is_exporting():
             return self.rows(packed, torch.arange(shape[0]), shape[1])

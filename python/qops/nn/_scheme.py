@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._forms import ROTATED, UINT4, UNROTATED, Form
+from ._forms import ROTATED, UINT4, UNROTATED, Form, Table
 
 # By name, since torch has deprecated some of them.
 DTYPES: dict[str, torch.dtype] = {
@@ -40,7 +40,9 @@ class Scheme:
     @property
     def has_observer(self) -> bool:
         """Whether the qconfig, and not our own rule, chooses the scales."""
-        return self.qconfig is not None and self.dtype == torch.int8
+        if self.qconfig is None or self.dtype == torch.float16:
+            return False
+        return self.dtype == torch.int8 or not _spans_rows(self.qconfig, self.dtype)
 
     @property
     def essence(self) -> Hashable:
@@ -53,9 +55,9 @@ class Scheme:
     def check_observer(self) -> None:
         """Left until a layer uses the scheme, since a stray qconfig harms nothing."""
         if self.has_observer:
-            _check_matrix_observer(self.qconfig.weight())
-        elif self.qconfig and self.dtype in TABLE_DTYPES:
-            _check_table_observer(self.qconfig.weight(), self.dtype)
+            is_table = self.dtype in TABLE_DTYPES
+            check = _check_table_observer if is_table else _check_matrix_observer
+            check(self.qconfig.weight())
 
     def pack(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         if not self.has_observer or weight.is_meta or weight.numel() == 0:
@@ -65,7 +67,12 @@ class Scheme:
         observer = self.qconfig.weight()
         observer(weight)
         scales, zero_points = (part.flatten() for part in observer.calculate_qparams())
-        codes = (weight * scales.float().reciprocal()[:, None]).round_()
+        codes = weight * scales.float().reciprocal()[:, None]
+        if isinstance(self.form, Table):
+            codes.add_(zero_points[:, None]).round_()
+            codes.clamp_(observer.quant_min, observer.quant_max)
+            return self.form.from_codes(codes.byte(), scales, zero_points)
+        codes.round_()
         codes.add_(zero_points[:, None]).clamp_(observer.quant_min, observer.quant_max)
         parts = {"codes": codes.char(), "scales": scales, "zero_points": zero_points}
         return self.form.join(parts if bias is None else parts | {"bias": bias})
@@ -113,17 +120,22 @@ def _check_matrix_observer(observer: Any) -> None:
         )
 
 
-def _check_table_observer(observer: Any, dtype: torch.dtype) -> None:
-    name = type(observer).__name__
-    if (
-        name
-        not in ("PerChannelMinMaxObserver", "MovingAveragePerChannelMinMaxObserver")
-        or str(observer.qscheme) != "torch.per_channel_affine_float_qparams"
-        or observer.ch_axis != 0
-        or (observer.quant_min, observer.quant_max)
-        != (0, 255 if dtype == torch.uint8 else 15)
-    ):
+def _check_table_observer(observer: Any) -> None:
+    qscheme = str(getattr(observer, "qscheme", None))
+    if qscheme != "torch.per_channel_affine_float_qparams" or observer.ch_axis != 0:
         raise ValueError(
-            f"the qconfig's {name} cannot be used for {dtype} weights, which span each "
-            "row's range as in float_qparams_weight_only_qconfig"
+            f"the qconfig's {type(observer).__name__} must quantize a table per channel "
+            "on axis 0 with float zero points, as in float_qparams_weight_only_qconfig"
         )
+
+
+def _spans_rows(qconfig: Any, dtype: torch.dtype) -> bool:
+    """Whether it spreads all the codes over each row's range, as our own rule does."""
+    observer = qconfig.weight()
+    return (
+        type(observer).__name__
+        in ("PerChannelMinMaxObserver", "MovingAveragePerChannelMinMaxObserver")
+        and str(observer.qscheme) == "torch.per_channel_affine_float_qparams"
+        and (observer.ch_axis, observer.quant_min) == (0, 0)
+        and observer.quant_max == (255 if dtype == torch.uint8 else 15)
+    )

@@ -15,6 +15,7 @@ from support.layers import (
     assert_same,
     converted_names,
     error,
+    load_unrotated,
     quietly,
     sample,
     tokens,
@@ -143,6 +144,10 @@ def test_what_cannot_be_honoured_is_refused_by_name(arguments, words):
         (
             ({nn.Linear, nn.LSTM}, torch.int8, {nn.Linear: qops.nn.Linear}),
             "'lstm'.*mapping does not have its type",
+        ),
+        (
+            ({nn.Linear}, torch.int8, {nn.Linear: qops.nn.Linear, nn.GRU: None}),
+            "mapping must take types to classes that have from_float.*GRU",
         ),
     ],
     ids=str,
@@ -338,6 +343,15 @@ def test_a_second_call_converts_more_and_keeps_the_rest():
         qops.quantize_dynamic(first, {"lstm"})
 
 
+def test_8_bit_activations_are_closer():
+    twin, input = nn.Linear(256, 256), torch.randn(16, 256)
+    layers = [qops.nn.Linear(256, 256, reduce_range=r) for r in (False, True)]
+    for layer in layers:
+        load_unrotated(layer, twin)
+    errors = [error(layer(input), twin(input)) for layer in layers]
+    assert errors[0] < 0.7 * errors[1]
+
+
 def test_the_full_range_is_closer():
     twin, input = nn.Linear(256, 256), torch.randn(16, 256)
     errors = [
@@ -413,6 +427,31 @@ def test_a_qconfigs_observer_gives_the_weights_that_it_gives_torch(weights):
     torch.testing.assert_close(
         qops.quantize_dynamic(twin, spec)[0].weight.clone(), theirs
     )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "top"), [(torch.quint8, 63), (torch.quint8, 255), (torch.quint4x2, 15)]
+)
+def test_a_tables_own_observer_gives_the_rows_that_it_gives_torch(dtype, top):
+    ao = torch_quantization()
+
+    class Clipping(ao.PerChannelMinMaxObserver):
+        def forward(self, weight):
+            return super().forward(weight.clamp(-1, 1))
+
+    weight = Clipping.with_args(
+        dtype=dtype,
+        qscheme=torch.per_channel_affine_float_qparams,
+        quant_min=0,
+        quant_max=top,
+    )
+    spec = {"0": ao.float_qparams_weight_only_qconfig._replace(weight=weight)}
+    twin, input = nn.Sequential(nn.EmbeddingBag(9, 6, mode="sum")), torch.arange(9)
+    with quietly():
+        theirs = ao.quantize_dynamic(twin, spec)[0](input, input)
+        ours = qops.quantize_dynamic(twin, spec)[0](input, input)
+    assert error(theirs, twin[0](input, input)) > 0.1
+    assert error(ours, theirs) < 0.005
 
 
 def test_a_qconfig_that_cannot_be_honoured_is_refused():

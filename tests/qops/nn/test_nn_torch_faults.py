@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import qops
-from support.layers import convert, error, matrix_dtypes, table_dtypes
+from support.layers import convert, error, load_unrotated, matrix_dtypes, table_dtypes
 
 W = torch.tensor([[0.0, 15], [15, 30], [30, 45]])
 
@@ -20,6 +20,10 @@ def linear(weight, dtype=torch.int8, **options):
 def test_a_full_range_product_does_not_saturate(sign):
     layer = linear([sign * 127.0] * 2, reduce_range=False)
     assert layer(torch.tensor([255.0, 255])).item() == pytest.approx(sign * 64770)
+    twin = nn.Linear(2, 1, bias=False)
+    nn.init.constant_(twin.weight, sign * 127)
+    load_unrotated(layer, twin)
+    assert layer(torch.tensor([255.0, 255])).item() == sign * 64770
 
 
 @matrix_dtypes
