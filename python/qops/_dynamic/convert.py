@@ -111,6 +111,8 @@ def _from_float(
 def _call_from_float(step: Step, reduce_range: bool) -> nn.Module:
     """A class of the caller's learns of the request as it would from torch."""
     module: Any = clone(step.module, {}).eval()
+    # They go to whatever it returns, and must not run a second time inside that.
+    _heritage.drop_hooks(module)
     options: dict[str, object] = {}
     accepted = inspect.signature(step.target.from_float).parameters
     if step.scheme is not None:

@@ -147,7 +147,7 @@ class Request:
                     "mapping must take types to classes that have from_float, but "
                     f"takes {source!r} to {target!r}"
                 )
-            # torch's fused float layer is a Sequential, whose Linear is found by itself.
+            # torch's fused float layer is a Sequential, whose Linear is found anyway.
             elif not _torch_layer.has_relu(target):
                 twin = _torch_layer.twin_of(target)
                 targets[source] = LAYERS[twin] if twin else target

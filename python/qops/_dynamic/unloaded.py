@@ -20,9 +20,9 @@ def check(module: nn.Module, args: tuple[Any, ...]) -> None:
         beside = *args, *module.parameters()
         if any(isinstance(each, Tensor) and not each.is_meta for each in beside):
             raise RuntimeError(
-                f"the buffer {names[0]} of {type(module).__name__} is still on the meta "
-                "device, because no state_dict holds it; build the model on the CPU, "
-                "or use qops.save and qops.load"
+                f"the buffer {names[0]} of {type(module).__name__} is still on the "
+                "meta device, because no state_dict holds it; build the model on the "
+                "CPU, or use qops.save and qops.load"
             )
 
 

@@ -160,9 +160,9 @@ class MultiheadAttention(Layer):
 
     def _project_out(self, input: Tensor) -> Tensor:
         layer = self.out_proj
+        # The float layer reads its weights, and runs neither its forward nor hooks.
         if isinstance(layer, Linear):
-            return layer(input.float())  # type: ignore[no-any-return]
-        # The float layer reads these, and never calls the module.
+            return Linear.forward(layer, input.float())
         weight = layer.weight
         return nn.functional.linear(input.to(weight.dtype), weight, layer.bias)
 

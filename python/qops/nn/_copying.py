@@ -3,13 +3,16 @@
 import copy
 import weakref
 from collections.abc import Callable
-from types import CellType, FunctionType
+from functools import lru_cache
+from types import CellType, FunctionType, MethodType
 from typing import Any
 
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from ._reach import Reach, memory
+
+_CACHED: Any = type(lru_cache(id))
 
 
 def clone(model: nn.Module, memo: dict[int, Any]) -> nn.Module:
@@ -39,9 +42,9 @@ def copier(model: nn.Module, memo: dict[int, Any]) -> Callable[[Any], Any]:
                 shared = reach.objects.keys() - holders.keys() - memo.keys()
                 memo.update({key: reach.objects[key] for key in shared})
                 _redirect(holders, memo)
+                _rebuild_attributes(model, holders, memo)
                 for key in shared:
                     del memo[key]
-                _redirect_weak_references(model, holders, memo)
                 holders.clear()
         return result
 
@@ -84,12 +87,18 @@ def _redirect(holders: dict[int, Any], memo: dict[int, Any]) -> None:
             memo[key].__kwdefaults__ = copy.deepcopy(old.__kwdefaults__, memo)
 
 
-def _redirect_weak_references(
+def _rebuild_attributes(
     model: nn.Module, holders: dict[int, Any], memo: dict[int, Any]
 ) -> None:
-    """`deepcopy` shares them too, such as the one that a module has to its parent."""
+    """Those that `deepcopy` shares although they lead to the original model."""
     for module in model.modules():
         attributes = vars(memo[id(module)]) if id(module) in memo else {}
         for name, value in attributes.items():
-            if id(value) in holders and type(value) is weakref.ref:
+            if type(value) is MethodType and id(value.__func__) in holders:
+                function = copy.deepcopy(value.__func__, memo)
+                attributes[name] = MethodType(function, value.__self__)
+            elif type(value) is weakref.ref and id(value) in holders:
                 attributes[name] = weakref.ref(memo.get(id(value()), value()))
+            elif type(value) is _CACHED and id(value) in holders:
+                function = copy.deepcopy(value.__wrapped__, memo)
+                attributes[name] = lru_cache(**value.cache_parameters())(function)

@@ -1,5 +1,7 @@
 """What a quantized layer takes over from the float one, apart from its weights."""
 
+import copy
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from typing import Any
@@ -68,3 +70,22 @@ def move_hooks(new: nn.Module, old: nn.Module, copied: Copier) -> None:
             vars(new)[name] = copied(hooks)
         else:
             vars(new)[name].update(copied(hooks))
+
+
+def lend_hooks(new: nn.Module, old: nn.Module) -> None:
+    """Gives `new` the same hooks, in dicts of its own."""
+    move_hooks(new, old, copy.copy)
+    # torch binds these to their module.
+    for key, hook in new._load_state_dict_pre_hooks.items():
+        if getattr(hook, "with_module", False):
+            rebound: Any = copy.copy(hook)
+            rebound.module = weakref.ref(new)
+            new._load_state_dict_pre_hooks[key] = rebound
+
+
+def drop_hooks(module: nn.Module) -> None:
+    """Those that `move_hooks` takes."""
+    for name in _HOOKS:
+        hooks = vars(module)[name]
+        for key in [k for k, h in hooks.items() if not _float_layer.is_weight_hook(h)]:
+            del hooks[key]

@@ -85,7 +85,9 @@ class Layer(nn.Module):
             wanted = dtype and cls._fitted(read_scheme(dtype)).dtype
             if problem := _torch_layer.mismatch(module, wanted):
                 raise ValueError(problem)
-            return cls._from_torch(module, reduce_range)
+            layer = cls._from_torch(module, reduce_range)
+            _heritage.lend_hooks(layer, module)
+            return layer
         if not isinstance(module, cls._twin) or isinstance(module, Layer):
             raise TypeError(
                 f"qops.nn.{cls.__name__} is made from torch.nn.{cls._twin.__name__}, "
@@ -97,6 +99,8 @@ class Layer(nn.Module):
         layer = cls.__new__(cls)
         layer._take_whole(module, cls._fitted(read_scheme(asked)), reduce_range)
         _heritage.unshare_state(layer, copier(module, {}))
+        _heritage.share_attributes(layer, module, cls)
+        _heritage.lend_hooks(layer, module)
         return layer.eval()
 
     @classmethod

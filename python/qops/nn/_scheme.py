@@ -124,8 +124,8 @@ def _check_table_observer(observer: Any) -> None:
     qscheme = str(getattr(observer, "qscheme", None))
     if qscheme != "torch.per_channel_affine_float_qparams" or observer.ch_axis != 0:
         raise ValueError(
-            f"the qconfig's {type(observer).__name__} must quantize a table per channel "
-            "on axis 0 with float zero points, as in float_qparams_weight_only_qconfig"
+            f"the qconfig's {type(observer).__name__} must quantize a table "
+            "per row with float zero points, as in float_qparams_weight_only_qconfig"
         )
 
 

@@ -101,6 +101,12 @@ def test_it_computes_in_float32_under_autocast():
     assert_same(result, layer(*input))
 
 
+def test_its_output_projection_is_read_and_not_called_as_in_float():
+    twin, inputs = nn.MultiheadAttention(16, 2).eval(), [torch.randn(3, 2, 16)] * 3
+    twin.out_proj.register_forward_hook(lambda _, input, output: 2 * output)
+    assert error(qops.quantize_dynamic(twin)(*inputs), twin(*inputs)) < 0.03
+
+
 def test_it_takes_nested_sequences():
     twin = attention(batch_first=True)
     input = [torch.nested.nested_tensor([torch.randn(2, 8), torch.randn(4, 8)])] * 3

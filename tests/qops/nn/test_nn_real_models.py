@@ -4,8 +4,8 @@ import copy
 import pickle
 import threading
 import weakref
-from functools import partial
-from types import SimpleNamespace
+from functools import lru_cache, partial
+from types import MethodType, SimpleNamespace
 
 import pytest
 import torch
@@ -170,8 +170,22 @@ def test_hooks_and_attributes_move_to_the_new_layer(inplace):
     assert_same(model(input), plain(-input) * (1 if inplace else 3))
 
 
-@both_ways
-def test_state_dict_hooks_move_to_the_new_layer(inplace):
+class Wrapper(nn.Sequential):
+    @classmethod
+    def from_float(cls, module):
+        return cls(qops.nn.Linear.from_float(module))
+
+
+def test_a_forward_hook_runs_once_however_the_layer_is_made():
+    twin, input = nn.Linear(4, 4), torch.randn(3, 4)
+    twin.register_forward_hook(lambda _, args, output: 2 * output)
+    wrapped = qops.quantize_dynamic(twin, mapping={nn.Linear: Wrapper})
+    for layer in qops.nn.Linear.from_float(twin), wrapped:
+        assert error(layer(input), twin(input)) < 0.03
+
+
+@pytest.mark.parametrize("way", ["copy", "inplace", "from_float"])
+def test_state_dict_hooks_move_to_the_new_layer(way):
     def save(layer, state, prefix, _):
         state[prefix + "gain"] = torch.tensor(layer.gain)
 
@@ -184,7 +198,11 @@ def test_state_dict_hooks_move_to_the_new_layer(inplace):
     twin[0].register_state_dict_post_hook(save)
     twin[0].register_load_state_dict_pre_hook(load)
     twin[0].register_load_state_dict_post_hook(lambda *_: calls.append("loaded"))
-    model = qops.quantize_dynamic(twin, inplace=inplace)
+    inplace = way == "inplace"
+    if way == "from_float":
+        model = nn.Sequential(qops.nn.Linear.from_float(twin[0]))
+    else:
+        model = qops.quantize_dynamic(twin, inplace=inplace)
     state = model.state_dict()
     assert state["0.gain"] == 3
     model.load_state_dict(state | {"0.gain": torch.tensor(5)})
@@ -217,6 +235,17 @@ def through_views(model):
     return [lambda input: input @ model.matrix + bias]
 
 
+def through_a_patched_method(model):
+    original = model.fc.forward
+    model.run = MethodType(lambda self, input: original(input), model)
+    return [lambda input: model.run(input)]
+
+
+def through_a_cache(model):
+    model.find = lru_cache(lambda: model.fc)
+    return [lambda input: model.find()(input)]
+
+
 def through_a_weak_reference(model):
     model.owner = weakref.ref(model)
     return [lambda input: model.owner().fc(input)]
@@ -239,6 +268,8 @@ def through_a_weak_reference(model):
         through_an_object,
         through_the_weights,
         through_views,
+        through_a_patched_method,
+        through_a_cache,
         through_a_weak_reference,
     ],
 )
@@ -318,6 +349,11 @@ class Described(nn.Linear):
         return self.in_features
 
 
+class OutputOnly(nn.GRU):
+    def forward(self, input):
+        return super().forward(input)[0]
+
+
 def patched():
     layer = nn.Linear(4, 4)
     layer.forward = torch.relu
@@ -347,6 +383,15 @@ def test_a_layer_that_cannot_be_converted_stays_and_is_named(layer, words):
         qops.quantize_dynamic(twin, {"0"})
     with pytest.raises(ValueError, match=words):
         qops.nn.Linear.from_float(layer)
+
+
+def test_a_recurrent_layer_with_its_own_forward_stays():
+    twin, words = nn.Sequential(OutputOnly(4, 4)), "OutputOnly defines its own forward"
+    assert reason(twin, "0") == words
+    with pytest.raises(ValueError, match=words):
+        qops.quantize_dynamic(twin, {"0"})
+    with pytest.raises(ValueError, match=words):
+        qops.nn.GRU.from_float(twin[0])
 
 
 def test_a_mapping_vouches_for_a_subclass():
