@@ -113,8 +113,9 @@ def _transcriber(name: str) -> Case:
 
 def _frame_classifier(name: str) -> Case:
     extractor = transformers.AutoFeatureExtractor.from_pretrained(name)
-    # Nobody speaks in the first seconds.
-    clips = _speech()[10 * RATE : 25 * RATE].chunk(3)
+    # Nobody speaks in the first six seconds.
+    speech = _speech()
+    clips = [*speech[10 * RATE :].chunk(4), speech[6 * RATE : 10 * RATE]]
     heard = (
         extractor(clip.numpy(), sampling_rate=RATE, return_tensors="pt")
         for clip in clips
