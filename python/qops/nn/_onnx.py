@@ -17,7 +17,10 @@ from .. import _ops
 
 Result = TypeVar("Result")
 
+# docs/linear-and-recurrent.md defines these. The reduced ranges also keep ONNX Runtime
+# exact, which on AVX2 adds neighbouring products of uint8 and int8 in int16.
 _WIDEST_ROTATION = 256
+_HIGHEST_CODE, _HIGHEST_REDUCED_CODE, _HIGHEST_ROTATED_CODE = 255, 127, 204
 # By traced tensor, so that tied layers share their constants, for one export.
 _unpacked = WeakTensorKeyDictionary()
 
@@ -77,33 +80,29 @@ class _Codes:
     # Of a rotated weight: what multiplies the input first, and one block's matrix.
     input_scales: Tensor | None
     rotation: Tensor | None
-    # On AVX2, ONNX Runtime adds neighbouring products of uint8 and int8 in int16.
-    may_saturate: bool
 
     def multiply(self, input: Tensor, reduce_range: bool) -> Tensor:
-        rows = input.reshape(-1, input.size(-1))
+        rows, top = input, _HIGHEST_REDUCED_CODE
+        weight, points = self.codes, self.zero_points
         if self.rotation is not None and self.input_scales is not None:
             rows = _rotate(rows * self.input_scales, self.rotation)
-        top = 127 if self.may_saturate and reduce_range else 255
-        low = rows.amin(1, keepdim=True).clamp(max=0)
-        high = rows.amax(1, keepdim=True).clamp(min=0)
+            top = _HIGHEST_ROTATED_CODE
+        if not reduce_range:
+            weight, points, top = _unsigned(weight), _unsigned(points), _HIGHEST_CODE
+        low = rows.amin(-1, keepdim=True).clamp(max=0)
+        high = rows.amax(-1, keepdim=True).clamp(min=0)
         scale = ((high - low) / top).clamp(min=torch.finfo(torch.float32).tiny)
         zero_point = (-low / scale).round()
         codes = ((rows / scale).round() + zero_point).clamp(0, top).to(torch.uint8)
-        weight, points = self.codes, self.zero_points
-        if self.may_saturate and not reduce_range:
-            weight, points = _unsigned(weight), _unsigned(points)
         sums = torch.onnx.ops.symbolic(
             "MatMulInteger",
             [codes, weight] if points is None else [codes, weight, None, points],
             dtype=torch.int32,
-            shape=(rows.size(0), weight.size(1)),
+            shape=(*rows.shape[:-1], weight.size(1)),
         )
         # ONNX Runtime takes no zero point for each row.
         output = (sums - zero_point.int() * self.sums).float() * scale * self.scales
-        if self.bias is not None:
-            output = output + self.bias
-        return output.reshape(*input.shape[:-1], weight.size(1))
+        return output if self.bias is None else output + self.bias
 
     def rows(self, indices: Tensor) -> Tensor:
         flat = indices.flatten()
@@ -138,18 +137,21 @@ def _rotate_back(rows: Tensor, block: Tensor) -> Tensor:
 
 
 def _turn_whole_blocks(rows: Tensor, block: Tensor) -> Tensor:
-    width, depth = len(block), rows.size(1)
-    whole = depth - depth % width
-    turned = (rows[:, :whole].reshape(-1, width) @ block).reshape(-1, whole)
-    return turned if whole == depth else torch.cat([turned, rows[:, whole:]], 1)
+    width, depth = len(block), rows.size(-1)
+    if depth == width:
+        return rows @ block
+    if rest := depth % width:
+        turned = _turn_whole_blocks(rows[..., :-rest], block)
+        return torch.cat([turned, rows[..., -rest:]], -1)
+    return (torch.unflatten(rows, -1, (depth // width, width)) @ block).flatten(-2)
 
 
 def _turn_last_block(rows: Tensor, block: Tensor) -> Tensor:
     """The one that overlaps its neighbour, where blocks do not divide the depth."""
     width = len(block)
-    if rows.size(1) % width == 0:
+    if rows.size(-1) % width == 0:
         return rows
-    return torch.cat([rows[:, :-width], rows[:, -width:] @ block], 1)
+    return torch.cat([rows[..., :-width], rows[..., -width:] @ block], -1)
 
 
 @cache
@@ -172,7 +174,6 @@ def _matrix(packed: Tensor) -> _Halves | _Codes:
     sums = codes.sum(1, dtype=torch.int32)
     if points is not None:
         sums -= points.int() * codes.size(1)
-    pairs = codes[:, :-1:2].short() + codes[:, 1::2]
     return _Codes(
         codes.T.contiguous(),
         scales,
@@ -181,7 +182,6 @@ def _matrix(packed: Tensor) -> _Halves | _Codes:
         sums,
         input_scales,
         rotation,
-        may_saturate=bool((pairs.abs() > torch.iinfo(torch.int16).max // 255).any()),
     )
 
 

@@ -86,6 +86,13 @@ def test_an_embedding_keeps_its_codes(dtype, columns, stored):
     torch.testing.assert_close(exported(input), model(input))
 
 
+def test_a_vector_and_an_empty_batch():
+    twin = nn.Linear(600, 8)
+    model, vector = qops.quantize_dynamic(twin), torch.randn(600)
+    assert_like(Exported(model, vector, dynamic=()), model, twin, vector)
+    assert Exported(model, torch.randn(2, 600))(torch.empty(0, 600)).shape == (0, 8)
+
+
 def test_a_bag():
     model = qops.quantize_dynamic(nn.EmbeddingBag(300, 64), dtype=torch.uint8)
     exported, input = Exported(model, tokens()), tokens(4)
