@@ -63,7 +63,7 @@ def main() -> None:
     report = qops.quantization_report(model, kwargs=inputs)
     print(f"\n{report}\n\nThe costliest layers:")
     for layer in report.worst(3):
-        print(f"{layer.model_error:.2%}  {layer.name}")
+        print(f"KL {layer.kl_divergence:.1e}  {layer.name}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..nn import _float_layer, _torch_layer
+from ..nn import MultiheadAttention, _float_layer, _torch_layer
 from ..nn._layer import Layer
 from ..nn._packer import identity
 from .accuracy import Deviation, Reference, Sample
@@ -21,7 +21,7 @@ from .ties import own_tensors
 def quantization_report(
     model: nn.Module,
     qconfig_spec: Spec = None,
-    dtype: torch.dtype = DEFAULT_DTYPE,
+    dtype: torch.dtype | None = DEFAULT_DTYPE,
     mapping: TypeMapping = None,
     *,
     reduce_range: bool = True,
@@ -46,6 +46,7 @@ def quantization_report(
         # Only now, so that the errors include whatever this changes.
         for module in model.modules():
             avoid_fused_path(module)
+        _give_attention_its_projection(layers)
         for step, layer in layers.items():
             if measured := reference.try_alone(model, step.module, layer):
                 errors[step] = measured
@@ -70,6 +71,14 @@ def quantization_report(
         top1_agreement=whole.top1_agreement,
         _ranks_by_divergence=reference is not None and reference.knows_logits,
     )
+
+
+def _give_attention_its_projection(layers: dict[Step, nn.Module]) -> None:
+    """torch's attention never calls `out_proj`, which so cannot be tried alone."""
+    replacing = {step.module: new for step, new in layers.items()}
+    for layer in layers.values():
+        if isinstance(layer, MultiheadAttention):
+            layer.out_proj = replacing.get(layer.out_proj, layer.out_proj)
 
 
 class _Bytes:

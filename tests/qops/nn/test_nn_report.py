@@ -174,6 +174,19 @@ def test_the_reference_is_the_untouched_model():
     assert report.error == pytest.approx(error(model(input), twin(input)), rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_an_attention_layers_error_includes_its_last_projection():
+    twin, input, name = (
+        Pooled().eval(),
+        torch.randn(3, 6, 16),
+        "encoder.layers.1.self_attn",
+    )
+    alone = qops.quantize_dynamic(twin, {name})
+    assert qops.quantization_report(twin, args=input)[
+        name
+    ].model_error == pytest.approx(error(alone(input), twin(input)), rel=0.02)
+
+
 def divergence(found, exact):
     found, exact = (t.double().flatten(0, -2).log_softmax(-1) for t in (found, exact))
     return nn.functional.kl_div(
