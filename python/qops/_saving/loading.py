@@ -41,11 +41,11 @@ class Loading:
         self._hide_ties(model)
         self._ignored = model._keys_to_ignore_on_load_unexpected
         saved_names = (self._as_saved(name, layers) or "" for name in self._recipes)
-        model._keys_to_ignore_on_load_unexpected = {
-            *(self._ignored or ()),
-            *(rf"^{re.escape(name)}\.[^.]+$" for name in saved_names),
-            ADVICE,
-        }
+        patterns = [rf"^{re.escape(name)}\.[^.]+$" for name in saved_names]
+        # It is a set, but was a list or None in early releases of transformers 5.
+        kind = set if isinstance(self._ignored, set) else list
+        ignored = kind([*(self._ignored or ()), *patterns, ADVICE])
+        model._keys_to_ignore_on_load_unexpected = ignored
 
     def finish(self, model: Any) -> None:
         model._keys_to_ignore_on_load_unexpected = self._ignored

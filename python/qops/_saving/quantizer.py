@@ -52,13 +52,14 @@ class QopsQuantizer(HfQuantizer):
     def get_state_dict_and_metadata(
         self, model: Any, *_: object, **__: object
     ) -> tuple[dict[str, Tensor], dict[str, str]]:
-        manifest, state = Manifest.of(model), model.state_dict()
+        # Without keep_vars, a tied bias would be a copy.
+        manifest, state = Manifest.of(model), model.state_dict(keep_vars=True)
         manifest.leave_out_repeats(state, packed_keys(model, state))
         # transformers skips a quant_method that it does not know, and would go on with
         # random weights. It does stop for a weight of the wrong shape.
         for name in manifest.replaced():
-            if name not in state and name not in manifest.aliases:
-                state[name] = torch.zeros(1, 1, 1, dtype=torch.int8)
+            if name not in manifest.aliases and name not in manifest.ties:
+                state.setdefault(name, torch.zeros(1, 1, 1, dtype=torch.int8))
         state[ADVICE] = torch.zeros(1, dtype=torch.int8)
         return state, manifest.metadata()
 

@@ -13,6 +13,7 @@ from support.layers import (
     LanguageModel,
     Tagger,
     assert_same,
+    error,
     every_layer,
     held_bytes,
     quietly,
@@ -20,7 +21,7 @@ from support.layers import (
     tokens,
     torch_quantization,
 )
-from support.paths import code_blocks
+from support.paths import ROOT, code_blocks
 
 EVERYTHING = {nn.Embedding, nn.LSTM, nn.Linear}
 devices = pytest.mark.parametrize("device", ["cpu", "meta"])
@@ -87,6 +88,14 @@ def test_a_tied_weight_is_stored_once(path):
     qops.save(qops.quantize_dynamic(LanguageModel(), EVERYTHING), path)
     entries = safetensors.torch.load_file(path).values()
     assert [entry.shape for entry in entries].count((200, 64)) == 1
+
+
+def test_a_stored_file_of_version_1_loads():
+    """It is never rewritten: a new version adds a file."""
+    folder = ROOT / "tests/qops/nn/checkpoints/saved"
+    loaded = qops.load(LanguageModel(), folder / "v1.safetensors")
+    stored = safetensors.torch.load_file(folder / "v1-sample.safetensors")
+    assert error(loaded(stored["input"]), stored["output"]) < 1e-3
 
 
 def untied():

@@ -215,10 +215,12 @@ def python(program, folder):
 def test_without_qops_loading_fails_and_says_why(tmp_path):
     qops.quantize_dynamic(build("gpt2")).save_pretrained(tmp_path)
     done = python(
-        "import transformers; transformers.AutoModel.from_pretrained('.')", tmp_path
+        "import transformers; transformers.AutoModelForCausalLM.from_pretrained('.')",
+        tmp_path,
     )
     assert done.returncode == 1
     assert "import qops first" in done.stderr
+    assert done.stderr.count("Traceback") == 1
 
 
 def test_qops_may_be_imported_first_and_does_not_import_transformers(tmp_path):
