@@ -47,7 +47,7 @@ def run() -> None:
             rounds=7,
             floor=1,
         ),
-        _row("generate", _torchgen, _opsmith, rounds=3, floor=5),
+        _row("generate", _torchgen, _opsmith, rounds=3, floor=8),
     ]
     header = "work", "torchgen", "opsmith", "torchgen / opsmith"
     print_table("PyTorch's native_functions.yaml", header, rows)

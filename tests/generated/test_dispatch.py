@@ -16,6 +16,15 @@ def test_each_key_reaches_its_kernel(zoo):
         assert zoo.twice(X).dtype == torch.bfloat16
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_parallel_loop_runs_on_torchs_threads(zoo, count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    found = zoo.count_threads()
+    torch.set_num_threads(before)
+    assert found == count
+
+
 def test_a_quantized_tensor_without_a_kernel_gets_a_short_message(zoo):
     quantized = torch.quantize_per_tensor(X, 0.1, 0, torch.quint8)
     with pytest.raises(NotImplementedError) as error:

@@ -40,6 +40,11 @@ def test_the_entries_generate(project, page):
     assert (outcome.code, outcome.err) == (0, "")
 
 
+def test_the_generated_file_is_shown_whole():
+    shown = code_blocks("docs/architecture.md", "cpp")[0]
+    assert shown == (ROOT / "generated/src/ops/add_relu.cpp").read_text()
+
+
 def test_compat_prints_what_is_shown_and_formerly_mends_it(released):
     (shown,) = code_blocks(COMPAT, "console")
     command, printed = shown.removeprefix("$ ").split("\n", 1)

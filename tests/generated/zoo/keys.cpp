@@ -5,9 +5,14 @@
 #include <c10/core/impl/FakeGuardImpl.h>
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
+#include <set>
+#include <thread>
+
 #include "opsmith/elementwise.h"
+#include "opsmith/parallel.h"
 #include "zoo/native/annex.int.h"
 #include "zoo/native/bump.h"
+#include "zoo/native/count_threads.h"
 #include "zoo/native/device.h"
 #include "zoo/native/make.h"
 #include "zoo/native/nested.h"
@@ -126,6 +131,14 @@ std::string make_like_quantized(const at::Tensor&, std::optional<at::ScalarType>
 std::string make_like_meta(const at::Tensor&, std::optional<at::ScalarType>,
                            std::optional<at::Device>) {
   return "Meta";
+}
+
+int64_t count_threads() {
+  std::vector<std::thread::id> ids(64);
+  opsmith::parallel_for(0, std::ssize(ids), 1, [&](int64_t begin, int64_t end) {
+    std::fill(ids.begin() + begin, ids.begin() + end, std::this_thread::get_id());
+  });
+  return std::ssize(std::set(ids.begin(), ids.end()));
 }
 
 at::Tensor device_tensor(int64_t index) {

@@ -94,4 +94,7 @@
   device_check: NoCheck
   dispatch: {IPU: current_device}
 
+- func: count_threads() -> int
+  dispatch: {CompositeImplicitAutograd: count_threads}
+
 - func: annex::int(int x) -> int
