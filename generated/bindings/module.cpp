@@ -113,7 +113,7 @@ class Overload {
  private:
   struct Parameter {
     py::str name;
-    Reader read;
+    ObjectReader read;
     std::optional<c10::IValue> default_value;
   };
 

@@ -10,7 +10,7 @@
 namespace opsmith {
 
 // Pushes the value and returns true, or declines.
-using Reader = std::function<bool(py::handle, std::vector<c10::IValue>&)>;
+using ObjectReader = std::function<bool(py::handle, std::vector<c10::IValue>&)>;
 
 namespace detail {
 
@@ -100,7 +100,7 @@ inline std::optional<IValue> qscheme(py::handle object) {
 }
 
 template <class Read>
-Reader pushing(Read read) {
+ObjectReader pushing(Read read) {
   return [read](py::handle object, std::vector<IValue>& values) {
     std::optional<IValue> value = read(object);
     if (value) {
@@ -110,7 +110,7 @@ Reader pushing(Read read) {
   };
 }
 
-inline Reader tensor_reader() {
+inline ObjectReader tensor_reader() {
   // Any other subclass may override __torch_function__. The classes never go away.
   const py::module_ torch = py::module_::import("torch");
   const py::handle tensor = torch.attr("Tensor");
@@ -127,7 +127,8 @@ inline bool is_sequence(py::handle object) {
 }
 
 // With a `size`, one item may stand for all.
-inline Reader list_reader(Reader read_item, c10::TypePtr item_type, int32_t size) {
+inline ObjectReader list_reader(ObjectReader read_item, c10::TypePtr item_type,
+                                int32_t size) {
   return pushing([=](py::handle object) -> std::optional<IValue> {
     std::vector<IValue> items;
     if (is_sequence(object)) {
@@ -150,7 +151,7 @@ inline Reader list_reader(Reader read_item, c10::TypePtr item_type, int32_t size
   });
 }
 
-inline Reader tuple_reader(std::vector<Reader> readers) {
+inline ObjectReader tuple_reader(std::vector<ObjectReader> readers) {
   return pushing([=](py::handle object) -> std::optional<IValue> {
     if (!is_sequence(object) || py::len(object) != readers.size()) {
       return std::nullopt;
@@ -165,7 +166,8 @@ inline Reader tuple_reader(std::vector<Reader> readers) {
   });
 }
 
-inline Reader dict_reader(Reader read_key, Reader read_value, const c10::Type& type) {
+inline ObjectReader dict_reader(ObjectReader read_key, ObjectReader read_value,
+                                const c10::Type& type) {
   return pushing([=, keys = type.containedType(0), values = type.containedType(1)](
                      py::handle object) -> std::optional<IValue> {
     if (!PyDict_Check(object.ptr())) {
@@ -184,8 +186,9 @@ inline Reader dict_reader(Reader read_key, Reader read_value, const c10::Type& t
 }
 
 // `type` is the schema's own; `stored` is what the dispatcher knows it as.
-inline Reader reader_for(const c10::Type& type, const c10::Type& stored, int32_t size) {
-  std::vector<Reader> inner;
+inline ObjectReader reader_for(const c10::Type& type, const c10::Type& stored,
+                               int32_t size) {
+  std::vector<ObjectReader> inner;
   const bool is_optional = type.kind() == TypeKind::OptionalType;
   for (size_t i = 0; i < (is_optional ? 1 : type.containedTypeSize()); ++i) {
     inner.push_back(reader_for(*type.containedType(i), *stored.containedType(i),
@@ -245,7 +248,7 @@ inline Reader reader_for(const c10::Type& type, const c10::Type& stored, int32_t
 }  // namespace detail
 
 // Takes only built-in values and exact tensors. Empty for a type that has no reader.
-inline Reader reader_for(const c10::Argument& argument) {
+inline ObjectReader reader_for(const c10::Argument& argument) {
   return detail::reader_for(*argument.real_type(), *argument.type(),
                             argument.N().value_or(0));
 }
