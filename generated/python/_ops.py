@@ -246,7 +246,7 @@ _tanh_overloads = _Overloads("qops::tanh", "default", "out", "plain", "plain_out
 _tanh_overloads_2 = _Overloads("qops::tanh_", "default")
 
 _inductor.keep_functional_calls("qops")
-_inductor.key_caches("e763155b76d645cd")
+_inductor.key_caches("d71abfdd8cb18f5a")
 
 
 def add(*args, **kwargs):

@@ -87,18 +87,20 @@ def test_opsmith_works_without_torch_or_the_checkout(repository, tmp_path, origi
     assert "needs torch, which is not installed" in live.stderr
 
 
-def test_a_checkout_without_links_fails_to_build(tmp_path):
-    shutil.copytree(ROOT / "codegen", tmp_path / "codegen", symlinks=True)
+@pytest.mark.parametrize("folder", ["templates", "runtime"])
+def test_a_checkout_without_links_fails_to_build(tmp_path, folder):
+    for name in "codegen", "templates", "runtime":
+        shutil.copytree(ROOT / name, tmp_path / name, symlinks=True)
     for name in "pyproject.toml", "README.md":
         shutil.copy(ROOT / name, tmp_path)
-    link = tmp_path / "codegen/opsmith/templates"
+    link = tmp_path / "codegen/opsmith" / folder
     target = os.readlink(link)
     link.unlink()
     link.write_text(target)
     build = sys.executable, "-m", "hatchling", "build", "--target=wheel"
     done = subprocess.run(build, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode != 0
-    assert "templates" in done.stderr
+    assert f"opsmith/{folder}" in done.stderr
 
 
 def test_the_sdist_of_qops_holds_every_source(repository, tmp_path):

@@ -49,13 +49,10 @@ def _inductor_calls(library: Library, target: Target) -> Iterator[tuple[str, str
 
 
 def _digest(library: Library) -> str:
-    """Of all in the YAML that a compiled graph can depend on."""
+    """Of what a compiled graph depends on. The extension stands for the kernels."""
     digest = hashlib.sha256()
     for operator in library.operators:
-        keys = [key.name for key in operator.dispatch_keys]
-        digest.update(
-            f"{operator.schema} {keys} {operator.tags}".encode(errors="replace")
-        )
+        digest.update(f"{operator.schema} {operator.tags}".encode(errors="replace"))
         if rule := (operator.owned_structure or operator).rule:
             digest.update(
                 python_rule("rule", rule, _inputs(operator)).encode(errors="replace")
