@@ -114,7 +114,9 @@ def test_flags_decide_conditions(imported):
 
 def test_a_kernel_has_a_condition_of_its_own(project, imported):
     project.write("gpu.h", "void on_gpu();")
+    project.write("cpu.h", "void on_cpu();")
     source = """
+    #include "cpu.h"
     #ifdef GPU
     #include "gpu.h"
     #endif
@@ -129,7 +131,7 @@ def test_a_kernel_has_a_condition_of_its_own(project, imported):
     #endif
     """
     entry = imported(cpp=source).entries["f"]
-    assert (entry["when"], entry["include"]) == ("!defined(MOBILE)", [])
+    assert (entry["when"], entry["include"]) == ("!defined(MOBILE)", "cpu.h")
     assert entry["dispatch"] == {
         "CPU": "on_cpu",
         "CUDA": {"kernel": "on_gpu", "when": "defined(GPU)", "include": "gpu.h"},

@@ -105,6 +105,62 @@ def test_tags_and_a_kernel_for_all_keys(imported, body):
 
 
 @pytest.mark.parametrize(
+    ("before", "tags"),
+    [
+        ("at::Tag s = at::Tag::core;", "{s}"),
+        ("constexpr auto s = torch::Tag::core;", "{s,}"),
+        ("const at::Tag s{at::Tag::core};", "s"),
+        ("at::Tag s(at::Tag::core);", "std::vector<at::Tag>{s}"),
+        ("auto s = at::Tag::core; auto t = s; std::vector<at::Tag> all{t};", "all"),
+        ("} namespace lib { auto s = at::Tag::core; } TORCH_LIBRARY_FRAGMENT(demo, m) {", "{lib::s}"),
+        ("auto s = at::Tag::pointwise; } TORCH_LIBRARY_FRAGMENT(demo, m) { auto s = at::Tag::core;", "{s}"),
+    ],
+)  # fmt: skip
+def test_a_tag_in_a_variable(imported, before, tags):
+    result = imported(cpp=block(f'{before}\nm.def("g() -> ()", {tags});'))
+    assert result.err == "2 imported, 0 could not be\n"
+    assert result.entries["g"]["tags"] == "core"
+
+
+@pytest.mark.parametrize(
+    ("before", "tags"),
+    [
+        ("", "{SOME_TAG}"),
+        ("at::Tag s = old ? at::Tag::core : at::Tag::pointwise;", "{s}"),
+        ("at::Tag s = at::Tag::core; s = choose();", "{s}"),
+        ("at::Tag s = s;", "{s}"),
+        ("std::vector<at::Tag> s = {}; s.push_back(at::Tag::core);", "s"),
+    ],
+)
+def test_a_tag_that_cannot_be_read_is_listed_and_its_operator_kept(
+    imported, before, tags
+):
+    result = imported(cpp=block(f'{before}\nm.def("g() -> ()", {tags});'))
+    [error] = result.said("error")
+    assert "is not a tag" in error
+    assert "tags" not in result.entries["g"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "schema"),
+    [
+        ('"g(int n) -> bool", [](int64_t n) { return n < 2; }', "g(int n) -> bool"),
+        ('"g() -> ()", [] { use(at::Tag::core); }', "g() -> ()"),
+        ('"g() -> ()", torch::dispatch(torch::kCPU, [] { use(at::Tag::core); })', "g() -> ()"),
+        ('"g", [](const at::Tensor& x, double) { return; }', "g(Tensor _0, float _1) -> ()"),
+        ('"g", +[]() -> std::tuple<bool, int64_t> { return {}; }', "g() -> (bool _0, int _1)"),
+    ],
+)  # fmt: skip
+def test_an_operator_whose_kernel_is_a_lambda_is_kept(imported, arguments, schema):
+    result = imported(cpp=block(f"m.def({arguments});"))
+    assert result.entries["g"]["func"] == schema
+    assert result.entries["g"]["dispatch"] == {}
+    [error], [warning] = result.said("error"), result.said("warning")
+    assert "its kernel is a lambda" in error
+    assert "also registers a kernel" in warning
+
+
+@pytest.mark.parametrize(
     ("before", "written", "after", "meant"),
     [
         ("namespace lib { namespace gpu {", "f_cuda", "} }", "lib::gpu::f_cuda"),
@@ -126,7 +182,7 @@ def test_a_kernel_that_generated_code_cannot_see_is_pointed_out(imported):
     )
     cpp = 'TORCH_LIBRARY_IMPL(demo, CPU, m) { m.impl("f", f_cpu); } }'
     result = imported(cpp=f"{DEFINED}{private}\n{cpp}")
-    assert result.entries["f"]["dispatch"] == {"CPU": "lib::f_cpu"}
+    assert result.entries["f"]["dispatch"] == {}
     assert result.entries["f"]["include"] == []
     assert "`lib::f_cpu` is private to its file" in result.said("warning")[0]
 
@@ -156,13 +212,13 @@ def test_a_missing_schema_is_inferred_from_the_function(imported):
         ('m.impl("f", &local<int>);', "f: no header declares its kernel `local<int>`"),
         ('m.impl("f", choose(1));', "f: its kernel `choose(1)` is not"),
         ('m.impl("f", key, f_cpu);', "f: `key` is not a dispatch key"),
+        ('m.def("g", [](at::Tensor x) { return x; });', "g: its schema cannot be inferred"),
         ('m.impl("f", f_cpu);\nm.impl("f", lib::gpu::f_cuda);', "f: it has several"),
         ('m.impl("g", f_cpu);', "g: it has a CompositeImplicitAutograd kernel, but no def"),
         ('m.def("g(Future(int) x) -> ()");', "g: unknown type `Future`"),
         ('m.def("g(Tensor x) -> Tensor(a!)");', "g: this return is not an argument"),
         ('m.def("f(int x) -> ()");', "f: `f` is already defined"),
         ('m.def("g", &unknown);', "g: its schema cannot be inferred"),
-        ('m.def("g() -> ()", {SOME_TAG});', "g: `SOME_TAG` is not a tag"),
         ('m.def(make_schema("g"));', 'g: `make_schema("g")` is not a constant string'),
         ('std::string s = "g(";\ns += ") -> ()";\nm.def(s.c_str());', "not a constant"),
         ('if (enabled()) { m.def("g() -> ()"); }', "g: it is decided when the library"),

@@ -43,7 +43,8 @@ EXECUTORCH = """
 def test_a_live_namespace_with_the_sources_of_its_kernels(project, imported):
     project.write("live.py", LIVE_LIBRARY)
     cpp = 'TORCH_LIBRARY_IMPL(demo, CUDA, m) { m.impl("f.second", &f_cuda); }'
-    result = imported("torch.ops.demo", "--load=live", cpp=cpp)
+    flags = "--load=live", "--declare=k.h"
+    result = imported("torch.ops.demo", *flags, cpp=f"void f_cuda();\n{cpp}")
     second, first = result.entries.values()
     assert second["dispatch"] == {"CUDA": "f_cuda"}
     assert torch._C.parse_schema(second["func"]) == torch._C.parse_schema(

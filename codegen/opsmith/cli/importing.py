@@ -2,19 +2,21 @@
 
 import argparse
 import os
-import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from opsmith.cli import project
+from opsmith.cli import cpp_flags, project
 from opsmith.diagnostics import Failure, Report, Severity, Source, did_you_mean
 from opsmith.importing import live, writing
 from opsmith.importing.cpp import read_cpp
+from opsmith.importing.cpp.files import HEADER_SUFFIXES
 from opsmith.importing.entries import Entry, make_entries
 from opsmith.importing.executorch import read_executorch
 from opsmith.importing.found import Found, Problem
+from opsmith.importing.header import add_to_header
 from opsmith.importing.namespaces import settle_namespaces
 from opsmith.read import read_library
 
@@ -32,13 +34,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, name, metavar, help in (
         ("--only", "only", "OP", project.OPERATOR_HELP),
         ("--load", "load", "LIBRARY", "a module or shared library, for torch.ops"),
-        ("-I", "folders", "DIR", "a folder of the library's headers"),
-        ("-D", "defined", "MACRO[=VALUE]", "a macro that every build defines"),
-        ("-U", "undefined", "MACRO", "a macro that no build defines"),
     ):
         parser.add_argument(
             flag, dest=name, action="append", default=[], metavar=metavar, help=help
         )
+    cpp_flags.add_arguments(parser)
+    kernels = parser.add_mutually_exclusive_group()
+    kernels.add_argument(
+        "--keep-kernels",
+        action="store_true",
+        help="import only the schemas, and leave every m.impl in the C++",
+    )
+    kernels.add_argument(
+        "--declare",
+        type=Path,
+        metavar="HEADER",
+        help="add the kernels that no header declares to this one",
+    )
     parser.set_defaults(yaml=[])
 
 
@@ -61,6 +73,8 @@ def run(arguments: argparse.Namespace) -> int:
         problems = _chosen(problems, arguments.only)
     entries, refusals = writing.accepted(entries, check)
     problems = [*dict.fromkeys(problems + refusals)]
+    if declarations := [each for entry in entries for each in entry.declarations]:
+        add_to_header(arguments.declare, declarations)
     sys.stdout.write(writing.document(entries, problems, found.remarks))
     # What --only prints is for appending to a file, which `[]` would spoil.
     if not entries and not arguments.only:
@@ -84,36 +98,24 @@ def _read(arguments: argparse.Namespace) -> Found:
     cpp = [path for path in paths if path not in yamls]
     if arguments.load and not namespaces:
         raise Failure("--load has no effect here", "also name torch.ops.NAMESPACE")
-    if (arguments.folders or arguments.defined or arguments.undefined) and not cpp:
-        raise Failure("-I, -D and -U have no effect here", "they are for C++ sources")
+    if (arguments.keep_kernels or arguments.declare) and not cpp:
+        flag = "--declare" if arguments.declare else "--keep-kernels"
+        raise Failure(f"{flag} has no effect here", "it is for C++ sources")
+    if arguments.declare and arguments.declare.suffix not in HEADER_SUFFIXES:
+        help = f"its name ends in one of {', '.join(HEADER_SUFFIXES)}"
+        raise Failure(f"{arguments.declare} is not a header", help)
+    options = replace(
+        cpp_flags.options(arguments, cpp),
+        keeps_kernels=arguments.keep_kernels,
+        header=arguments.declare,
+    )
     found = Found()
-    read_cpp(cpp, _folders(arguments.folders), _flags(arguments), found)
+    read_cpp(cpp, options, found)
     for path in yamls:
         read_executorch(path, found)
     for namespace in namespaces:
         live.read_live(namespace, arguments.load, found)
     return found
-
-
-def _folders(names: Sequence[str]) -> list[Path]:
-    for name in names:
-        if not os.path.isdir(name):
-            raise Failure(f"{name} is not a folder", "-I takes a folder of headers")
-    return [*map(Path, names)]
-
-
-def _flags(arguments: argparse.Namespace) -> dict[str, str | None]:
-    flags: dict[str, str | None] = dict.fromkeys(arguments.undefined)
-    for flag in arguments.defined:
-        name, equals, value = flag.partition("=")
-        if name in arguments.undefined:
-            raise Failure(f"`{name}` is given to both -D and -U", "keep one of the two")
-        flags[name] = value if equals else "1"
-    for name in flags:
-        if not re.fullmatch(r"[A-Za-z_]\w*", name):
-            help = "write -D NAME, -D NAME=VALUE or -U NAME"
-            raise Failure(f"`{name}` cannot be a macro's name", help)
-    return flags
 
 
 def _spellings(item: Entry | Problem) -> set[str]:

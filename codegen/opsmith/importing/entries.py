@@ -8,6 +8,7 @@ from opsmith.diagnostics import Report, Severity, Source, Span, Text
 from opsmith.importing.conditions import ALWAYS, NEVER, Condition, both, either, given
 from opsmith.importing.found import (
     LEAVE_IT,
+    Declaration,
     Definition,
     Found,
     Implementation,
@@ -29,7 +30,9 @@ class Entry:
     keys: dict[str, object]
     places: list[Place]
     """The registrations that it replaces; the first defines the operator."""
-    live_keys: tuple[str, ...] = ()
+    kept_keys: tuple[str, ...] = ()
+    """Those whose kernels stay registered by hand."""
+    declarations: tuple[Declaration, ...] = ()
 
 
 def make_entries(found: Found, own: str) -> tuple[list[Entry], list[Problem]]:
@@ -39,22 +42,28 @@ def make_entries(found: Found, own: str) -> tuple[list[Entry], list[Problem]]:
     for kernel in found.implementations:
         kernels[kernel.namespace, kernel.operator].append(kernel)
     entries = []
+    served: set[Place] = set()
     for (name, func), same in _by_schema(found.definitions, own, problems).items():
         when = either(*(definition.when for definition in same))
         usable = [k for k in kernels[name] if both(k.when, when) != NEVER]
         chosen = [*_one_for_each_key(usable, when, problems)]
         places = [each.place for each in same]
-        places += [k.place for k in usable if any(k.key == c.key for c in chosen)]
+        moved = {kernel.key for kernel in chosen}
+        places += [k.place for k in usable if k.key in moved]
         keys = {"func": func, **_keys(same, when, chosen)}
-        entries.append(Entry(*name, keys, places, same[0].live_keys))
-    replaced = {place for entry in entries for place in entry.places}
+        kept = dict.fromkeys(k.key for k in usable if k.key not in moved)
+        declarations = tuple(k.declaration for k in chosen if k.declaration)
+        entries.append(
+            Entry(*name, keys, places, (*same[0].live_keys, *kept), declarations)
+        )
+        served |= {k.place for k in usable}
     explained = {
         (p.namespace, p.operator) for p in problems if p.severity is Severity.ERROR
     }
     defined = {(entry.namespace, entry.operator) for entry in entries}
     for name, own_kernels in kernels.items():
         for kernel in own_kernels:
-            if kernel.place not in replaced and name not in explained:
+            if kernel.place not in served and name not in explained:
                 reason = (
                     "under this condition" if name in defined else "in these sources"
                 )
@@ -105,6 +114,8 @@ def _one_for_each_key(
         by_key[kernel.key].append(kernel)
     for key, rivals in by_key.items():
         first = rivals[0]
+        if not any(each.function for each in rivals):
+            continue
         if len({each.function for each in rivals}) == 1:
             yield replace(first, when=given(either(*(k.when for k in rivals)), when))
             continue

@@ -32,6 +32,14 @@ class Definition:
 
 
 @dataclass(frozen=True)
+class Declaration:
+    """One line of C++, and the headers that its types are from."""
+
+    text: str
+    headers: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Implementation:
     """A kernel, as `m.impl` gives one."""
 
@@ -39,9 +47,12 @@ class Implementation:
     operator: str
     key: str
     function: str
+    """Empty if the kernel stays registered by hand."""
     place: Place
     when: Condition = ALWAYS
     header: str = ""
+    declaration: Declaration | None = None
+    """What `header` has yet to be given."""
 
 
 @dataclass(frozen=True)

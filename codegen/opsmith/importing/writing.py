@@ -75,8 +75,8 @@ def _origin(entry: Entry) -> Iterator[str]:
             lines.setdefault(place.source.name, {})[str(place.line)] = None
     if lines:
         yield "From " + " ".join(f"{file}:{','.join(n)}" for file, n in lines.items())
-    if entry.live_keys:
-        yield f"The library has kernels for {', '.join(entry.live_keys)}"
+    if entry.kept_keys:
+        yield f"The library has kernels for {', '.join(entry.kept_keys)}"
 
 
 def _label(problem: Problem) -> str:

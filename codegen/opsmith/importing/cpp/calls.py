@@ -28,8 +28,7 @@ class Unreadable(Exception):
 @dataclass(frozen=True)
 class Kernel:
     key: str
-    function: str
-    """As it is written."""
+    function: Tokens
 
 
 def text_of(tokens: Tokens, constants: Constants) -> str:
@@ -45,17 +44,27 @@ def text_of(tokens: Tokens, constants: Constants) -> str:
     return value
 
 
-def tags_of(tokens: Tokens, constants: Constants) -> tuple[str, ...] | None:
-    """None if the argument is no list of tags."""
-    tokens = constants.get(spell(tokens), tokens)
+def is_tags(tokens: Tokens, constants: Constants) -> bool:
+    """Whether an argument of `m.def` is its tags, and not its kernel."""
     words = texts(tokens)
-    if "Tag" not in words and words[:1] != ["{"]:
-        return None
-    items = split(tokens[words.index("{") + 1 : -1]) if "{" in words else [tokens]
-    for item in filter(None, items):
-        if texts(item[-3:-1]) != ["Tag", "::"]:
-            raise Unreadable(f"`{_brief(item)}` is not a tag")
-    return tuple(item[-1].text for item in items if item)
+    if "[" in words:  # A lambda, whose body may name anything.
+        return False
+    return spell(tokens) in constants or "Tag" in words or words[:1] == ["{"]
+
+
+def tags_of(tokens: Tokens, constants: Constants) -> tuple[str, ...]:
+    words, name = texts(tokens), qualified_name(tokens).rpartition("::")[2]
+    if words[-3:-1] == ["Tag", "::"] and name:
+        return (name,)
+    if constants.get(name):
+        return tags_of(constants[name], {**constants, name: ()})
+    if words[-1:] == ["}"] and "{" in words:
+        items = split(tokens[words.index("{") + 1 : -1])
+    elif words[:1] == ["("] and words[-1] == ")":
+        items = [tokens[1:-1]]
+    else:
+        raise Unreadable(f"`{_brief(tokens)}` is not a tag")
+    return tuple(tag for item in items if item for tag in tags_of(item, constants))
 
 
 def key_of(written: str) -> str:
@@ -67,30 +76,31 @@ def key_of(written: str) -> str:
     return key
 
 
-def kernel_of(arguments: list[Tokens], key: str, *, is_stable: bool) -> Kernel:
+def kernel_of(arguments: list[Tokens], key: str) -> Kernel:
     """From what follows the operator's name. `key` is the block's."""
     match arguments:
         case [function]:
             name, inner = as_call(function)
             if name.rpartition("::")[2] == "dispatch":
-                return kernel_of(inner, key, is_stable=is_stable)
-            return Kernel(key_of(key), _function(function, is_boxed=is_stable))
+                return kernel_of(inner, key)
+            return Kernel(key_of(key), function)
         case [own_key, function]:
-            return kernel_of([function], spell(own_key), is_stable=is_stable)
+            return kernel_of([function], spell(own_key))
     raise Unreadable("its arguments are none that torch takes")
 
 
-def _function(tokens: Tokens, *, is_boxed: bool) -> str:
+def function_of(tokens: Tokens, *, is_boxed: bool) -> str:
+    """The name of a kernel, as it is written."""
     words = texts(tokens)
     name, inner = as_call(tokens)
     if words[:1] == ["&"]:
-        return _function(tokens[1:], is_boxed=is_boxed)
+        return function_of(tokens[1:], is_boxed=is_boxed)
     if name in ("TORCH_FN", "TORCH_BOX") and len(inner) == 1:
-        return _function(inner[0], is_boxed=False)
+        return function_of(inner[0], is_boxed=False)
     if words[:2] == ["static_cast", "<"]:
         raise Unreadable("its kernel is picked from overloads by a cast")
     if words[:1] == ["("] and closing(tokens, 0) == len(tokens) - 1:
-        return _function(tokens[1:-1], is_boxed=is_boxed)
+        return function_of(tokens[1:-1], is_boxed=is_boxed)
     if words[:1] == ["["] or words[:2] == ["+", "["]:
         raise Unreadable("its kernel is a lambda")
     if "makeFromBoxedFunction" in words or "makeFallthrough" in words:

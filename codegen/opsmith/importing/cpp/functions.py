@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from opsmith.importing.cpp.tokens import Token, Tokens, closing, split, texts
 
@@ -28,13 +29,15 @@ class Function:
     parameters: list[Tokens]
     is_private: bool
     """Static, or in a namespace without a name."""
+    is_ordinary: bool = True
+    """No template, not `extern "C"`, and not a member of something declared apart."""
 
 
 def declared_function(
-    tokens: Tokens, namespaces: tuple[str, ...], is_private: bool
+    tokens: Tokens, namespaces: tuple[str, ...], is_private: bool, is_c: bool
 ) -> Function | None:
     """What a statement outside any function or class declares, if it is a function."""
-    if texts(tokens[:2]) == ["template", "<"]:
+    if is_template := texts(tokens[:2]) == ["template", "<"]:
         tokens = tokens[closing(tokens, 1) + 1 :]
     words, index = texts(tokens), 0
     while index < len(words) and words[index] not in _NOT_A_FUNCTION:
@@ -54,16 +57,35 @@ def declared_function(
                 tokens[:start],
                 split(tokens[index + 1 : end], brackets="([{<"),
                 is_private or "static" in words[:start],
+                not (is_template or is_c or '"C"' in words or start < index - 1),
             )
         index = end
     return None
+
+
+def lambda_function(tokens: Tokens) -> Function | None:
+    """None if it is no lambda, or only the compiler can tell what it returns."""
+    tokens = tokens[1:] if texts(tokens[:1]) == ["+"] else tokens
+    words = texts(tokens)
+    if words[:1] != ["["] or "{" not in words:
+        return None
+    start, body = closing(tokens, 0) + 1, words.index("{")
+    end = closing(tokens, start) if words[start : start + 1] == ["("] else start
+    if "->" in words[end:body]:
+        returns = tokens[words.index("->", end) + 1 : body]
+    elif any(a == "return" and b != ";" for a, b in pairwise(words)):
+        return None
+    else:
+        returns = [tokens[0]._replace(text="void")]
+    parameters = split(tokens[start + 1 : end], brackets="([{<")
+    return Function("", tokens[0], returns, parameters, is_private=True)
 
 
 def inferred_signature(function: Function, aliases: Mapping[str, Tokens]) -> str | None:
     """`(Tensor _0) -> Tensor _0`; None if a type is not known."""
 
     def resolved(tokens: Tokens) -> Tokens:
-        return [each for token in tokens for each in aliases.get(token.text, [token])]
+        return [each for t in tokens for each in aliases.get(t.text) or [t]]
 
     parameters = [resolved(p) for p in function.parameters if texts(p) != ["void"]]
     returns = resolved(function.returns)

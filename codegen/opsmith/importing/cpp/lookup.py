@@ -41,6 +41,9 @@ class Lookup:
         name = written if "::" in written else "::".join((*namespaces, written))
         return Meaning(name.removeprefix("::"), [])
 
+    def unit_of(self, function: Function) -> Unit:
+        return next(u for u, each in self._by_name[function.name] if each is function)
+
     def _header(self, name: str, functions: list[Function]) -> File | None:
         """One that the source includes, or else any."""
         if not any(function.is_private for function in functions):

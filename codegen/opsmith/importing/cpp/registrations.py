@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from opsmith.diagnostics import Severity
 from opsmith.importing.conditions import NEVER, Condition, both
 from opsmith.importing.cpp import calls
-from opsmith.importing.cpp.calls import Kernel, Unreadable
+from opsmith.importing.cpp.calls import Unreadable
 from opsmith.importing.cpp.files import Files
-from opsmith.importing.cpp.functions import inferred_signature
-from opsmith.importing.cpp.lookup import Lookup, Meaning
+from opsmith.importing.cpp.kernels import Kernels, OutOfReach
+from opsmith.importing.cpp.options import Options
 from opsmith.importing.cpp.scopes import Block, Statement
 from opsmith.importing.cpp.tokens import Tokens, as_call, split, texts
 from opsmith.importing.cpp.units import Unit
@@ -39,13 +39,14 @@ class _Site:
 
 
 class RegistrationReader:
-    def __init__(self, units: Sequence[Unit], files: Files, found: Found) -> None:
+    def __init__(
+        self, units: Sequence[Unit], files: Files, options: Options, found: Found
+    ) -> None:
         self._units = units
-        self._files = files
+        self._options = options
         self._found = found
-        self._lookup = Lookup(units)
+        self._kernels = Kernels(units, files, options.header, found)
         self._constants = {n: v for unit in units for n, v in unit.constants.items()}
-        self._aliases = {n: v for unit in units for n, v in unit.aliases.items()}
         self._helpers: dict[str, list[_Site]] = defaultdict(list)
         self._called: set[str] = set()
 
@@ -120,66 +121,53 @@ class RegistrationReader:
             self._refuse(site, str(reason), LEAVE_IT, operator)
 
     def _constants_of(self, site: _Site) -> calls.Constants:
-        return self._constants | site.unit.constants
+        block = site.statement.scope.block or site.block
+        local = site.unit.local_constants.get(block, {})
+        return self._constants | site.unit.constants | local
 
-    def _define(self, site: _Site, schema: str, arguments: list[Tokens]) -> None:
-        tags = (
-            calls.tags_of(arguments[-1], self._constants_of(site))
-            if arguments
-            else None
-        )
-        kernel = arguments if tags is None else arguments[:-1]
+    def _define(self, site: _Site, schema: str, kernel: list[Tokens]) -> None:
+        constants = self._constants_of(site)
+        tags: tuple[str, ...] = ()
+        if kernel and calls.is_tags(kernel[-1], constants):
+            *kernel, written = kernel
+            try:
+                tags = calls.tags_of(written, constants)
+            except Unreadable as reason:
+                self._refuse(site, str(reason), "add its tags to the entry", schema)
         if "(" not in schema and kernel:
-            schema += self._inferred_signature(site, kernel)
+            function = calls.kernel_of(kernel, site.block.key).function
+            schema += self._kernels.signature(function, site.statement, site.unit)
         place = site.statement.tokens[0].span
         self._found.definitions.append(
-            Definition(site.block.namespace, schema, place, site.when, tags or ())
+            Definition(site.block.namespace, schema, place, site.when, tags)
         )
-        if kernel:
-            self._implement(site, schema, kernel)
+        if kernel and not self._implement(site, schema, kernel).function:
+            message = "this `def` also registers a kernel, which the entry lacks"
+            help = "change it to an `impl`, with the operator's name for its schema"
+            self._warn(site, message, help, schema)
 
-    def _inferred_signature(self, site: _Site, kernel: list[Tokens]) -> str:
-        meaning = self._kernel(site, kernel)[1]
-        aliases = self._aliases | site.unit.aliases
-        signatures = {inferred_signature(f, aliases) for f in meaning.declarations}
-        if len(signatures) != 1 or not (signature := signatures.pop()):
-            raise Unreadable(f"its schema cannot be inferred from `{meaning.name}`")
-        return signature
-
-    def _kernel(self, site: _Site, arguments: list[Tokens]) -> tuple[Kernel, Meaning]:
-        block, namespaces = site.block, site.statement.scope.namespaces
-        kernel = calls.kernel_of(arguments, block.key, is_stable=block.is_stable)
-        written, bracket, rest = kernel.function.partition("<")
-        meaning = self._lookup.find(written, namespaces, site.unit)
-        return kernel, replace(meaning, name=meaning.name + bracket + rest)
-
-    def _implement(self, site: _Site, operator: str, arguments: list[Tokens]) -> None:
-        kernel, meaning = self._kernel(site, arguments)
+    def _implement(
+        self, site: _Site, operator: str, arguments: list[Tokens]
+    ) -> Implementation:
+        kernel = calls.kernel_of(arguments, site.block.key)
         if site.block.is_stable:
             remark = 'Kernels from STABLE_TORCH_LIBRARY need `abi = "stable"`.'
             self._found.remarks.append(remark)
-        header = ""
-        if meaning.header:
-            folder, header = self._files.spelling(meaning.header)
-            remark = f"The generated sources need `{folder}` as an include folder."
-            self._found.remarks.append(remark)
-        elif "<" in meaning.name:
-            raise Unreadable(f"no header declares its kernel `{meaning.name}`")
-        else:
-            is_private = any(each.is_private for each in meaning.declarations)
-            state = "is private to its file" if is_private else "is in no header found"
-            help = "declare it in a header for `include`, or keep its `m.impl` instead"
-            self._warn(site, f"`{meaning.name}` {state}", help, operator)
-        self._found.implementations.append(
-            Implementation(
-                *operator_in(operator, site.block.namespace),
-                kernel.key,
-                meaning.name,
-                site.statement.tokens[0].span,
-                site.when,
-                header,
-            )
-        )
+        name = operator_in(operator, site.block.namespace)
+        place = site.statement.tokens[0].span
+        found = Implementation(*name, kernel.key, "", place, site.when)
+        try:
+            if not self._options.keeps_kernels:
+                is_boxed = site.block.is_stable
+                written = calls.function_of(kernel.function, is_boxed=is_boxed)
+                found = self._kernels.moved(found, written, site.statement, site.unit)
+        except Unreadable as reason:
+            self._refuse(site, str(reason), "keep its `m.impl`", operator)
+        except OutOfReach as reason:
+            message = f"keep this {kernel.key} kernel's `m.impl`: {reason.why}"
+            self._warn(site, message, reason.help, operator)
+        self._found.implementations.append(found)
+        return found
 
     def _warn_of_guesses(self, site: _Site, operator: str) -> None:
         used = {macro for token in site.statement.tokens for macro in token.macros}

@@ -22,12 +22,15 @@ class Block:
     key: str = ""
     is_stable: bool = False
     function: str = ""
+    start: Token | None = None
+    """Tells two blocks with the same head apart."""
 
 
 @dataclass(frozen=True)
 class Scope:
     namespaces: tuple[str, ...] = ()
     is_private: bool = False
+    is_c: bool = False
     holds_declarations: bool = True
     block: Block | None = None
     doubt: str = ""
@@ -47,16 +50,29 @@ class Statement:
         scope = self.scope
         if not scope.holds_declarations:
             return None
-        return declared_function(self.tokens, scope.namespaces, scope.is_private)
+        return declared_function(
+            self.tokens, scope.namespaces, scope.is_private, scope.is_c
+        )
+
+
+@dataclass(frozen=True)
+class _State:
+    scopes: list[Scope]
+    tokens: list[Token]
+    depth: int
+
+    @property
+    def nesting(self) -> tuple[int, int]:
+        return len(self.scopes), self.depth
 
 
 @dataclass(frozen=True)
 class _Fork:
-    """The state at an `#if`, from which each of its branches starts."""
+    """An `#if`."""
 
-    scopes: list[Scope]
-    tokens: list[Token]
-    depth: int
+    start: _State
+    ends: list[_State]
+    """Of its branches that may be compiled."""
     blocks: set[Block | None]
     """Those that its branches ended in."""
 
@@ -93,7 +109,17 @@ class _Cutter:
             yield self._end()
 
     def _starts_a_value(self, text: str) -> bool:
-        return text == "{" and texts(self._tokens[-1:]) == ["="]
+        if text != "{":
+            return False
+        words = texts(self._tokens)
+        declares_tags = "Tag" in words and not {
+            "(",
+            "enum",
+            "struct",
+            "class",
+            "namespace",
+        } & {*words}
+        return declares_tags or words[-1:] == ["="]
 
     def _end(self) -> Statement:
         scope = self._scopes[-1]
@@ -109,23 +135,36 @@ class _Cutter:
         if is_whole and self._scopes[-1].block:
             yield self._end()
         self._has_branches = bool(self._tokens)
+        state = _State([*self._scopes], [*self._tokens], self._depth)
         if branch.text == "#if":
-            fork = _Fork([*self._scopes], [*self._tokens], self._depth, set())
-            self._forks.append(fork)
+            self._forks.append(_Fork(state, [], set()))
         else:
             fork = self._forks[-1] if branch.text == "#else" else self._forks.pop()
-            if self._when != NEVER and len(self._scopes) > len(fork.scopes):
-                fork.blocks.add(self._scopes[-1].block)
+            if self._when != NEVER:
+                fork.ends.append(state)
+            if self._when != NEVER and len(self._scopes) > len(fork.start.scopes):
+                block = self._scopes[-1].block
+                fork.blocks.add(block and replace(block, start=None))
             is_stray = self._when == NEVER and not fork.blocks
-            if branch.text == "#else" or is_stray:
-                if self._tokens != fork.tokens and self._scopes[-1].block:
+            if (
+                branch.text == "#endif"
+                and fork.ends
+                and fork.ends[0].nesting != state.nesting
+            ):
+                # What the first branch opened, a later `#if` like it will close.
+                self._restore(fork.ends[0])
+            elif branch.text == "#else" or is_stray:
+                if self._tokens != fork.start.tokens and self._scopes[-1].block:
                     yield self._end()
-                self._scopes, self._tokens = [*fork.scopes], [*fork.tokens]
-                self._depth, self._has_branches = fork.depth, bool(fork.tokens)
+                self._restore(fork.start)
             elif len(fork.blocks) > 1:
                 doubt = "an `#if` chooses its `TORCH_LIBRARY`"
                 self._scopes[-1] = replace(self._scopes[-1], doubt=doubt)
         self._when = branch.when
+
+    def _restore(self, state: _State) -> None:
+        self._scopes, self._tokens = [*state.scopes], [*state.tokens]
+        self._depth, self._has_branches = state.depth, bool(state.tokens)
 
 
 def _inside(head: Statement, outer: Scope) -> Scope:
@@ -136,9 +175,11 @@ def _inside(head: Statement, outer: Scope) -> Scope:
         return replace(outer, doubt="it is decided when the library loads")
     if "namespace" in words:
         names = [w for w in words[words.index("namespace") + 1 :] if w.isidentifier()]
-        return Scope((*outer.namespaces, *names), outer.is_private or not names)
+        return Scope(
+            (*outer.namespaces, *names), outer.is_private or not names, outer.is_c
+        )
     if words[-2:] == ["extern", '"C"']:
-        return outer
+        return replace(outer, is_c=True)
     return replace(outer, holds_declarations=False, block=_block(head))
 
 
@@ -148,7 +189,9 @@ def _block(head: Statement) -> Block | None:
             match as_call(head.tokens[index:])[1]:
                 case [namespace, *keys, variable] if len(keys) < 2:
                     key, is_stable = "".join(map(spell, keys)), "STABLE" in token.text
-                    return Block(spell(variable), spell(namespace), key, is_stable)
+                    return Block(
+                        spell(variable), spell(namespace), key, is_stable, start=token
+                    )
     function = head.function
     for parameter in function.parameters if function else ():
         match texts(parameter):

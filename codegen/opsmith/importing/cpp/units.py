@@ -22,8 +22,9 @@ class Unit:
     functions: list[Function] = field(default_factory=list)
     constants: dict[str, Tokens] = field(default_factory=dict)
     """Of strings and tags. One that is given several values has no tokens."""
+    local_constants: dict[Block, dict[str, Tokens]] = field(default_factory=dict)
     aliases: dict[str, Tokens] = field(default_factory=dict)
-    """Of types."""
+    """Of types. One that has several meanings has no tokens."""
     used_namespaces: list[str] = field(default_factory=list)
     guessed_macros: set[str] = field(default_factory=set)
 
@@ -70,16 +71,37 @@ def _keep(statement: Statement, unit: Unit) -> None:
     if words[:2] == ["using", "namespace"]:
         unit.used_namespaces.append(qualified_name(tokens[2:]))
     elif words[0:3:2] == ["using", "="]:
-        unit.aliases[words[1]] = tokens[3:]
+        remember(unit.aliases, words[1], tokens[3:])
+    elif words[0] == "using":
+        remember(unit.aliases, words[-1], tokens[1:])
     elif words[0] == "typedef":
-        unit.aliases[words[-1]] = tokens[1:-1]
+        remember(unit.aliases, words[-1], tokens[1:-1])
     elif function := statement.function:
         unit.functions.append(function)
-    elif "=" in words[1:]:
-        equals = words.index("=")
-        names = [word for word in words[:equals] if word.isidentifier()]
-        value = tokens[equals + 1 :]
-        if names and (string_value(value) or "Tag" in words):
-            # `+=`, or a second value, leaves it unknown.
-            is_new = names[-1] not in unit.constants
-            unit.constants[names[-1]] = value if is_new else ()
+    elif scope.block:
+        _keep_constant(tokens, unit.local_constants.setdefault(scope.block, {}))
+    else:
+        _keep_constant(tokens, unit.constants)
+
+
+def _keep_constant(tokens: Tokens, constants: dict[str, Tokens]) -> None:
+    words = texts(tokens)
+    if words[0] in constants and words[1:2] in (["."], ["+"], ["["]):
+        constants[words[0]] = ()  # As by `+=` or `push_back`.
+        return
+    start = next((i for i, word in enumerate(words) if word in ("=", "{", "(")), 0)
+    names = [word for word in words[:start] if word.isidentifier()]
+    if not names or (words[start] != "=" and "Tag" not in words[:start]):
+        return
+    value = tokens[start + (words[start] == "=") :]
+    is_copy = qualified_name(value) in constants
+    if is_copy or string_value(value) or "Tag" in words or names[-1] in constants:
+        remember(
+            constants, names[-1], constants[qualified_name(value)] if is_copy else value
+        )
+
+
+def remember(meanings: dict[str, Tokens], name: str, meaning: Tokens) -> None:
+    """A second meaning leaves the name unknown."""
+    is_same = texts(meanings.get(name, meaning)) == texts(meaning)
+    meanings[name] = meaning if is_same else ()
