@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -34,3 +35,29 @@ def breaks(compare):
         return found
 
     return run
+
+
+class Repository:
+    def __init__(self, project):
+        self.write, self._project = project.write, project
+        self.git("init", "-q", "-b", "main")
+
+    def git(self, *arguments):
+        identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
+        subprocess.run(["git", *identity, *arguments], check=True, capture_output=True)
+
+    def commit(self, files):
+        for name, text in files.items():
+            self.write(name, text)
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "Change")
+
+    def compat(self, ref, *arguments):
+        return self._project.run(
+            "compat", *arguments, "--against", ref, "--format", "json"
+        )
+
+
+@pytest.fixture
+def repository(project):
+    return Repository(project)

@@ -1,6 +1,5 @@
 """Where a baseline comes from: files, older dialects and git."""
 
-import subprocess
 
 import pytest
 
@@ -114,32 +113,6 @@ def test_a_library_with_errors_is_not_compared(compare):
     outcome = compare(F, F + "  dispach: {CPU: f}")
     assert (outcome.code, outcome.out) == (2, "")
     assert "unknown key `dispach`" in outcome.err
-
-
-class Repository:
-    def __init__(self, project):
-        self.write, self._project = project.write, project
-        self.git("init", "-q", "-b", "main")
-
-    def git(self, *arguments):
-        identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
-        subprocess.run(["git", *identity, *arguments], check=True, capture_output=True)
-
-    def commit(self, files):
-        for name, text in files.items():
-            self.write(name, text)
-        self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", "Change")
-
-    def compat(self, ref, *arguments):
-        return self._project.run(
-            "compat", *arguments, "--against", ref, "--format", "json"
-        )
-
-
-@pytest.fixture
-def repository(project):
-    return Repository(project)
 
 
 def settings(**keys):

@@ -6,8 +6,10 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from opsmith.cli import explain, project, versions
+from opsmith.cli import cpp_flags, explain, project, versions
+from opsmith.cli.cpp_versions import is_cpp
 from opsmith.compat.additions import additions
 from opsmith.compat.calls import CONSUMERS
 from opsmith.compat.compare import backward
@@ -23,12 +25,10 @@ from opsmith.diagnostics.formats import as_text
 from opsmith.read import read_library
 from opsmith.settings import Settings
 
-# The namespace in quoted calls, when none is set.
-_ANY_NAMESPACE = "ns"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    project.add_yaml_arguments(parser)
+    project.add_yaml_arguments(parser, "SOURCE", "a YAML, a C++ file or a folder; ")
+    cpp_flags.add_arguments(parser)
     parser.add_argument(
         "--against",
         required=True,
@@ -63,11 +63,15 @@ def run(arguments: argparse.Namespace) -> int:
 def _compare(arguments: argparse.Namespace, settings: Settings) -> Verdict:
     waivers = _waivers(settings, arguments.forward)
     before, after = versions.to_compare(arguments, settings)
-    namespace = after.namespace or before.namespace or _ANY_NAMESPACE
+    if before.cpp and not before.cpp.places and not before.yaml:
+        help = "name the folder that had `TORCH_LIBRARY` then, beside today's"
+        raise Failure("found no operator in the baseline's C++", help)
+    namespace = after.namespace or before.namespace or versions.ANY_NAMESPACE
     report = Report()
     current = read_library(after.sources, namespace, report)
     if report.error_count:
-        sys.stderr.write(as_text(report.errors))
+        errors = [replace(e, span=after.original(e.span)) for e in report.errors]
+        sys.stderr.write(as_text(errors))
         raise Failure("cannot compare a library that has errors", "mend those above")
     baseline = read_baseline(
         before.sources, arguments.namespace or before.namespace or namespace
@@ -78,13 +82,14 @@ def _compare(arguments: argparse.Namespace, settings: Settings) -> Verdict:
     compare = forward if arguments.forward else backward
     findings = compare(baseline.library, current)
     findings += result_findings(baseline, current, arguments.forward)
-    is_unnamed = not (after.namespace or before.namespace)
+    is_unnamed = not (after.namespace or before.namespace or after.cpp)
     findings = allow_for_gaps(
         findings,
         read_gaps(before.sources, baseline.library, is_unnamed),
         read_gaps(after.sources, current, is_unnamed),
         arguments.forward,
     )
+    findings = [_at_origin(finding, before, after) for finding in findings]
     if namespace == "aten":
         findings = [*map(allow_for_pytorch, findings)]
     today = datetime.datetime.now(datetime.UTC).date()
@@ -97,11 +102,22 @@ def _compare(arguments: argparse.Namespace, settings: Settings) -> Verdict:
     return verdict
 
 
+def _at_origin(
+    finding: Finding, before: versions.Version, after: versions.Version
+) -> Finding:
+    span = after.original(before.original(finding.diagnostic.span))
+    return replace(finding, diagnostic=replace(finding.diagnostic, span=span))
+
+
 def _annotated(finding: Finding, settings: Settings) -> Finding:
     """GitHub can mark only a file that is checked out, and none at a git ref."""
     found = finding.diagnostic
     if not os.path.exists(found.span.source.name):
-        top = Span(Source(str(settings.yaml[0]), ""), 1, 1, 1, 1)
+        file = settings.yaml[0]
+        if is_cpp(file):  # The one that had it, which the change shows even if deleted.
+            root = project.repository_of(file) or Path()
+            file = root / found.span.source.name.partition(":")[2]
+        top = Span(Source(str(file), ""), 1, 1, 1, 1)
         found = replace(found, span=top, message=f"{found.message} (at {found.span})")
     return replace(finding, diagnostic=project.from_root(found))
 

@@ -25,13 +25,15 @@ UNNAMED = "_unnamed"
 OPERATOR_HELP = "a name, for all its overloads, or name.overload"
 
 
-def add_yaml_arguments(parser: argparse.ArgumentParser) -> None:
+def add_yaml_arguments(
+    parser: argparse.ArgumentParser, metavar: str = "YAML", kinds: str = ""
+) -> None:
     parser.add_argument(
         "yaml",
         nargs="*",
         type=Path,
-        metavar="YAML",
-        help="default: the `yaml` setting, or native_functions.yaml",
+        metavar=metavar,
+        help=f"{kinds}default: the `yaml` setting, or native_functions.yaml",
     )
     parser.add_argument("--namespace", help="as in torch.ops.NAMESPACE")
 
@@ -44,7 +46,8 @@ def spellings(namespace: str, operator: str) -> set[str]:
 
 
 def nearest_settings(arguments: argparse.Namespace) -> Settings:
-    return find_settings(*(path.parent for path in arguments.yaml[:1]), Path())
+    named = (path if path.is_dir() else path.parent for path in arguments.yaml[:1])
+    return find_settings(*named, Path())
 
 
 def settings_for(arguments: argparse.Namespace) -> Settings:
@@ -62,11 +65,18 @@ def each_library(arguments: argparse.Namespace) -> list[Settings]:
     return [_under_flags(each, arguments) for each in by_file.values()] or [here]
 
 
+def repository_of(path: Path) -> Path | None:
+    whole = Path(os.path.abspath(path))
+    return next(
+        (top for top in (whole, *whole.parents) if (top / ".git").exists()), None
+    )
+
+
 def from_root(found: Diagnostic) -> Diagnostic:
     """With its file named from the top of the repository, as an annotation needs."""
     source = found.span.source
     file = Path(os.path.abspath(source.name))
-    root = next((top for top in file.parents if (top / ".git").exists()), None)
+    root = repository_of(file)
     name = file.relative_to(root).as_posix() if root else source.name
     return replace(found, span=found.span._replace(source=replace(source, name=name)))
 

@@ -4,53 +4,123 @@ import argparse
 import contextlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opsmith.cli import project
-from opsmith.compat.revision import Revision
-from opsmith.diagnostics import Failure, Source
+from opsmith.cli import cpp_flags, project
+from opsmith.cli.cpp_versions import Imported, at_revision, in_working_tree, is_cpp
+from opsmith.compat.revision import Revision, is_ref
+from opsmith.diagnostics import Failure, Source, Span
 from opsmith.read import load
 from opsmith.settings import Settings, find_settings, recorded_settings
+
+# The namespace in quoted calls, when none is set.
+ANY_NAMESPACE = "ns"
 
 
 @dataclass(frozen=True)
 class Version:
-    sources: list[Source]
+    yaml: list[Source]
     namespace: str | None = None
+    cpp: Imported | None = None
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*self.yaml, self.cpp.source] if self.cpp else self.yaml
+
+    def original(self, span: Span) -> Span:
+        """The place in the C++, for one in what was imported from it."""
+        is_imported = self.cpp and span.source is self.cpp.source
+        return self.cpp.places[span.line - 1] if self.cpp and is_imported else span
 
 
 def to_compare(
     arguments: argparse.Namespace, settings: Settings
 ) -> tuple[Version, Version]:
     """The baseline, and the current version."""
-    current = Version([load(path) for path in settings.yaml], settings.namespace)
+    cpp = [path for path in arguments.yaml if is_cpp(path)]
+    folder = _folder_of(settings.yaml[0])
+    settings = replace(settings, yaml=tuple(p for p in settings.yaml if p not in cpp))
     names = list(dict.fromkeys(arguments.against))
-    absent = [name for name in names if not _is_file(name)]
-    if not absent:
-        return Version([load(Path(name)) for name in names]), current
+    # A folder may share its name with a branch.
+    refs = [
+        name
+        for name in names
+        if not os.path.exists(name)
+        or (os.path.isdir(name) and (not cpp or is_ref(name, folder)))
+    ]
+    old_paths = [] if refs else [*map(Path, names)]
+    options = cpp_flags.options(arguments, [*cpp, *filter(is_cpp, old_paths)])
+    namespace = settings.namespace or ANY_NAMESPACE
+
+    def on_disk(paths: Sequence[Path]) -> Version:
+        sources = [*filter(is_cpp, paths)]
+        imported = in_working_tree(sources, options, namespace) if sources else None
+        return Version([load(p) for p in paths if p not in sources], cpp=imported)
+
+    def current(cpp: Sequence[Path]) -> Version:
+        return replace(on_disk([*settings.yaml, *cpp]), namespace=settings.namespace)
+
+    if not refs:
+        return on_disk(old_paths), current(cpp)
     if len(names) > 1:
         help = "give `--against` one git ref, or files that exist"
-        raise Failure(f"`{absent[0]}` is not a file", help)
+        raise Failure(f"`{refs[0]}` is not a file", help)
     # Files named on the command line may be only a part of the library.
     is_whole = not arguments.yaml or _resolved(settings.yaml) == _resolved(
         project.nearest_settings(arguments).yaml
     )
-    folder = settings.yaml[0].parent
+
+    def at(revision: Revision) -> Version:
+        version = (
+            _version_at(revision, settings, is_whole) if settings.yaml else Version([])
+        )
+        if not cpp:
+            return version
+        own = arguments.namespace or version.namespace or namespace
+        return replace(
+            version, cpp=at_revision(revision, _cpp_at(revision, cpp), options, own)
+        )
+
     start, dots, end = names[0].partition("...")
     revision = Revision(start or "HEAD" * bool(dots), folder)
     if dots or revision.is_branch:
         tip = Revision(end or "HEAD", folder)
         revision = revision.merge_base(tip)
         if not tip.is_checked_out:
-            at_tip = _version_at(tip, settings, is_whole)
-            current = Version(at_tip.sources, arguments.namespace or at_tip.namespace)
-    return _version_at(revision, settings, is_whole), current
+            at_tip = at(tip)
+            return at(revision), replace(
+                at_tip, namespace=arguments.namespace or at_tip.namespace
+            )
+    # What the baseline has may have been deleted since.
+    now = current([p for p in cpp if p.exists() or not _files_in(revision, p)])
+    return at(revision), now
 
 
-def _is_file(name: str) -> bool:
-    # A folder may share its name with a branch.
-    return os.path.exists(name) and not os.path.isdir(name)
+def _folder_of(path: Path) -> Path:
+    return next(each for each in (path, *path.parents) if each.is_dir())
+
+
+def _files_in(revision: Revision, path: Path) -> list[Path]:
+    whole = path.resolve()
+    return [file for file in revision.files if file.is_relative_to(whole)]
+
+
+def _cpp_at(revision: Revision, paths: Sequence[Path]) -> list[Path]:
+    """Refuses where the ref may have operators that would not be read."""
+    found = []
+    for path in paths:
+        files = _files_in(revision, path)
+        if files and (files != [path.resolve()] or path.suffix):
+            found.append(path)
+        elif path.is_file() and (earlier := revision.earlier_path(path)):
+            found.append(earlier)
+        elif files or not path.resolve().is_relative_to(revision.root):
+            message = f"git cannot give the sources in {path} at `{revision.ref}`"
+            raise Failure(message, "give `--against` a folder with the old ones")
+        else:
+            project.note(f"`{revision.ref}` has no {path}")
+    return found
 
 
 def _resolved(paths: Sequence[Path]) -> set[Path]:

@@ -1,8 +1,10 @@
 """Reads files as they were at a git ref."""
 
+import io
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -39,6 +41,12 @@ def tracked_settings_files() -> list[Path]:
         return []
     names = _git(Path(), "ls-files", "-z", "--", _SETTINGS).stdout.split(b"\0")
     return [Path(os.fsdecode(name)) for name in names if name]
+
+
+def is_ref(name: str, folder: Path) -> bool:
+    options = "--verify", "--quiet", "--end-of-options"
+    has_git = shutil.which("git") is not None
+    return has_git and not _git(folder, "rev-parse", *options, name).returncode
 
 
 class Revision:
@@ -130,6 +138,30 @@ class Revision:
                 message = f"git cannot give the text of {path} at `{self.ref}`"
                 raise Failure(message, "fetch it again, or compare with a file")
         return None
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """All that the commit has, and each submodule as one."""
+        names = self._run("ls-tree", "-rz", "--name-only", self._commit).split(b"\0")
+        return [self.root / os.fsdecode(name) for name in names if name]
+
+    def copy_files(self, files: Iterable[Path], folder: Path) -> None:
+        """A link becomes a copy of its target, if the commit has that."""
+        paths = [file.relative_to(self.root) for file in files]
+        paths = [p for p in paths if ".." not in p.parts and "\n" not in str(p)]
+        request = os.fsencode("".join(f"{self._commit}:{path}\n" for path in paths))
+        answers = io.BytesIO(
+            self._run("cat-file", "--batch", "--follow-symlinks", input=request)
+        )
+        for path in paths:
+            *kind, size = answers.readline().split()
+            if not size.isdigit():
+                message = f"git cannot give the text of {path} at `{self.ref}`"
+                raise Failure(message, "fetch it again, or compare with a file")
+            content = answers.read(int(size) + 1)[:-1]
+            if kind[-1] == b"blob":
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (folder / path).write_bytes(content)
 
     @cached_property
     def _earlier_paths(self) -> dict[bytes, bytes]:

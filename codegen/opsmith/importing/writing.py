@@ -49,7 +49,7 @@ def document(
         notes = (f"{_label(p)}: {line_of(p.place)}: {p.message}" for p in own)
         parts.append(_comment([*_origin(entry), *notes]) + _as_yaml(entry))
     rest = (problem for group in about.values() for problem in group)
-    parts += [_comment(f"{_label(p)}: {line_of(p.place)}: {_said(p)}" for p in rest)]
+    parts += [_comment(f"{_label(p)}: {line_of(p.place)}: {said(p)}" for p in rest)]
     return "\n".join(filter(None, parts))
 
 
@@ -57,7 +57,7 @@ def as_text(problems: Iterable[Problem]) -> str:
     lines = []
     for problem in problems:
         place, severity = problem.place, problem.severity.value
-        lines.append(printable(f"{place}: {severity}: {_said(problem)}"))
+        lines.append(printable(f"{place}: {severity}: {said(problem)}"))
         lines += excerpt(place) if isinstance(place, Span) else []
         lines += [f"  help: {printable(problem.help)}", ""]
     return "".join(f"{line}\n" for line in lines)
@@ -83,9 +83,9 @@ def _label(problem: Problem) -> str:
     return "Not imported" if problem.severity is Severity.ERROR else "Note"
 
 
-def _said(problem: Problem) -> str:
+def said(problem: Problem) -> str:
     name = "::".join(filter(None, (problem.namespace, problem.operator)))
-    return f"{name}: {problem.message}" if problem.operator else problem.message
+    return printable(f"{name}: " * bool(problem.operator) + problem.message)
 
 
 def _comment(lines: Iterable[str]) -> str:
