@@ -10,6 +10,7 @@ namespace {
 
 cudnnStatus_t answer = CUDNN_STATUS_SUCCESS;
 int descriptors = 0;
+float padding_value = -INFINITY, lowest_code = -128;
 
 struct Tensor {
   Tensor(cudnnTensorDescriptor_t descriptor, const void* memory)
@@ -30,7 +31,7 @@ struct Tensor {
       const int row = i / w % h, column = i % w;
       int8_t& code = at(image, channel, row, column);
       const float real = value(image, channel, row, column) + factor(beta) * code;
-      code = std::clamp(std::rint(real), -128.0f, 127.0f);
+      code = std::clamp(std::rint(real), lowest_code, 127.0f);
     }
   }
 
@@ -57,6 +58,12 @@ extern "C" {
 
 // From now on each call gives `status`, and unless that is success, does nothing.
 void answer_with(cudnnStatus_t status) { answer = status; }
+
+// Plays a cuDNN that computes something else than qops expects.
+void pool_with(int padding, int lowest) {
+  padding_value = padding;
+  lowest_code = lowest;
+}
 
 int live_descriptors() { return descriptors; }
 
@@ -88,9 +95,8 @@ cudnnStatus_t cudnnPoolingForward(cudnnHandle_t, cudnnPoolingDescriptor_t poolin
     for (int i = 0; i < height * width; ++i) {
       const int r = row * down - top + i / width,
                 q = column * across - left + i % width;
-      if (0 <= r && r < x.h && 0 <= q && q < x.w) {
-        best = std::max<float>(best, x.at(image, channel, r, q));
-      }
+      const bool is_inside = 0 <= r && r < x.h && 0 <= q && q < x.w;
+      best = std::max(best, is_inside ? x.at(image, channel, r, q) : padding_value);
     }
     return Tensor::factor(alpha) * best;
   });

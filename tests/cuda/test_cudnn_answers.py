@@ -1,9 +1,13 @@
 """What qops does with each answer of cuDNN's, which the stand-in is told to give."""
 
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 
 import qops
+from support.building import run
 from support.codes import random_codes
 from support.cuda import agree, on_cuda
 
@@ -17,7 +21,9 @@ NOT_SUPPORTED, NOT_SUPPORTED_LAYOUT, BAD_PARAM, EXECUTION_FAILED = (
 
 @pytest.fixture
 def a():
-    return random_codes((2, 4, 6, 6), torch.int8)
+    codes = random_codes((2, 4, 6, 6), torch.int8)
+    agree(qops.max_pool2d, codes, 2, cudnn=1)  # the trial sees a healthy cuDNN
+    return codes
 
 
 @pytest.mark.parametrize("status", [NOT_SUPPORTED, NOT_SUPPORTED_LAYOUT])
@@ -42,3 +48,20 @@ def test_no_descriptor_outlives_a_call_that_succeeds(stand_in, a):
     agree(qops.max_pool2d, a, 2, cudnn=1)
     agree(qops.max_pool1d, a[0], 2, cudnn=1)
     assert stand_in.live_descriptors() == 0
+
+
+def test_a_cudnn_that_pools_otherwise_is_not_used():
+    """In a process of its own, since a verdict lasts. Each layout has its own."""
+    program = """
+import sys; sys.path[:0] = "cuda", "."
+from conftest import STAND_IN
+import torch, qops
+from support.cuda import agree
+
+image = torch.full((2, 8, 6, 6), -128, dtype=torch.int8)
+STAND_IN.pool_with(0, -128)
+agree(qops.max_pool2d, image, 3, 2, 1, cudnn=0)
+STAND_IN.pool_with(-128, -127)
+agree(qops.max_pool2d, image.clone(memory_format=torch.channels_last), 2, cudnn=0)
+"""
+    run(sys.executable, "-c", program, cwd=Path(__file__).parents[1])

@@ -2,17 +2,6 @@
 // cache to lock, bound or key.
 #include "cuda/cudnn/calls.h"
 
-#ifdef QOPS_COUNT_CUDNN_CALLS
-#include <atomic>
-
-#include "opsmith/visibility.h"
-
-static std::atomic<int64_t> calls_that_ran = 0;
-
-// For tests, which cannot tell from a result whose kernel made it.
-extern "C" OPSMITH_API int64_t qops_private_cudnn_calls() { return calls_that_ran; }
-#endif
-
 #ifndef QOPS_WITH_CUDNN
 
 namespace qops::cudnn {
@@ -24,8 +13,8 @@ bool max_pool(const PoolPlan&) { return false; }
 
 #else
 
-#include <ATen/Context.h>
 #include <ATen/cudnn/Handle.h>
+#include <c10/util/Exception.h>
 
 namespace qops::cudnn {
 namespace {
@@ -72,37 +61,22 @@ struct Codes : Descriptor<cudnnTensorDescriptor_t, cudnnCreateTensorDescriptor,
   }
 };
 
-// torch keeps a handle for each thread and device, and gives it the current stream.
-template <class Call>
-bool attempt(const Call& call) {
-  if (!at::globalContext().userEnabledCuDNN()) {
-    return false;
-  }
-  try {
-    call(at::native::getCudnnHandle());
-  } catch (NotSupported) {
-    return false;
-  }
-#ifdef QOPS_COUNT_CUDNN_CALLS
-  ++calls_that_ran;
-#endif
-  return true;
-}
-
 }  // namespace
 
 size_t version() { return cudnnGetVersion(); }
 
-bool max_pool(const PoolPlan& plan) {
-  return attempt([&](cudnnHandle_t handle) {
-    const Codes input(plan.input_layout), out(plan.out_layout);
-    const Windows windows;
-    QOPS_CUDNN(cudnnSetPooling2dDescriptor, windows, CUDNN_POOLING_MAX_DETERMINISTIC,
-               CUDNN_NOT_PROPAGATE_NAN, plan.window[0], plan.window[1], plan.padding[0],
-               plan.padding[1], plan.stride[0], plan.stride[1]);
-    QOPS_CUDNN(cudnnPoolingForward, handle, windows, &kOne, input, plan.input, &kZero,
-               out, plan.out);
-  });
+bool max_pool(const PoolPlan& plan) try {
+  const Codes input(plan.input_layout), out(plan.out_layout);
+  const Windows windows;
+  QOPS_CUDNN(cudnnSetPooling2dDescriptor, windows, CUDNN_POOLING_MAX_DETERMINISTIC,
+             CUDNN_NOT_PROPAGATE_NAN, plan.window[0], plan.window[1], plan.padding[0],
+             plan.padding[1], plan.stride[0], plan.stride[1]);
+  // torch keeps a handle for each thread and device, and gives it the current stream.
+  QOPS_CUDNN(cudnnPoolingForward, at::native::getCudnnHandle(), windows, &kOne, input,
+             plan.input, &kZero, out, plan.out);
+  return true;
+} catch (NotSupported) {
+  return false;
 }
 
 }  // namespace qops::cudnn

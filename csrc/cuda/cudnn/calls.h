@@ -1,7 +1,7 @@
 // All that qops asks of cuDNN, so another of its APIs needs only another calls.cpp.
 //
 // A call runs on the current device and stream. It returns false, having written
-// nothing, if cuDNN is switched off or answers "not supported", and throws on any other
+// nothing, if cuDNN answers "not supported", and throws on any other
 // failure.
 #pragma once
 

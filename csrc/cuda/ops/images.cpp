@@ -1,12 +1,24 @@
 #include "ops/images.h"
 
 #include "cuda/cudnn/calls.h"
+#include "cuda/cudnn/trial.h"
 #include "cuda/kernels/images.h"
 #include "opsmith/cuda/tensors.h"
 #include "opsmith/quantization.h"
 #include "qops/native/max_pool2d.h"
 #include "qops/native/max_pool2d_with_indices.h"
 #include "qops/native/reflection_pad2d.h"
+
+#ifdef QOPS_COUNT_CUDNN_CALLS
+#include <atomic>
+
+#include "opsmith/visibility.h"
+
+static std::atomic<int64_t> calls_that_ran = 0;
+
+// For tests, which cannot tell from a result whose kernel made it.
+extern "C" OPSMITH_API int64_t qops_private_cudnn_calls() { return calls_that_ran; }
+#endif
 
 namespace qops::native {
 namespace {
@@ -27,9 +39,12 @@ void max_pool(const at::Tensor& self, const PoolArguments& arguments,
   }
   const auto plan =
       cudnn::plan_max_pool(type, codes, pooling, output, cudnn::version());
-  if (!plan || !cudnn::max_pool(*plan)) {
-    cuda::max_pool(type, codes, pooling, output, nullptr);
+  if (!plan || !cudnn::is_trusted(*plan, out) || !cudnn::max_pool(*plan)) {
+    return cuda::max_pool(type, codes, pooling, output, nullptr);
   }
+#ifdef QOPS_COUNT_CUDNN_CALLS
+  ++calls_that_ran;
+#endif
 }
 
 }  // namespace
