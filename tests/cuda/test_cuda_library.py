@@ -17,10 +17,29 @@ OPERATORS = sorted(
 )
 
 
+def placeholder(type):
+    """No operator takes complex numbers, so no kernel is launched."""
+    if isinstance(type, torch.TensorType):
+        return torch.zeros((), dtype=torch.complex64)
+    return {"OptionalType": None, "ListType": [], "StringType": ""}.get(type.kind(), 1)
+
+
+def is_refusal(name, key):
+    packet, _, overload = name.removeprefix("qops::").partition(".")
+    op = getattr(getattr(torch.ops.qops, packet), overload or "default")
+    given = {each.name: placeholder(each.type) for each in op._schema.arguments}
+    try:
+        op._op_dk(getattr(torch._C.DispatchKey, key), **given)
+    except (RuntimeError, IndexError) as error:
+        assert "Expected a value of type" not in str(error)
+        return "has no kernel for" in str(error)
+    return False
+
+
 def kernels_of(name):
-    """A refusal is registered too, but only as a boxed kernel."""
     dump = torch._C._dispatch_dump(name)
-    return set(re.findall(r"^(\w+): .*\[ boxed unboxed \]$", dump, re.MULTILINE))
+    keys = re.findall(r"^(\w*(?:CPU|CUDA)): ", dump, re.MULTILINE)
+    return {key for key in keys if not is_refusal(name, key)}
 
 
 def test_no_symbol_is_undefined_but_those_of_python():

@@ -34,7 +34,9 @@ def test_compat_counts_it_as_a_kernel(project):
     )
     project.write("old.yaml", ENTRY)
     command = "compat", "--against", "old.yaml", "--format", "json"
-    (finding,) = project.run(*command, yaml=by_hand).findings
-    assert finding["rule"] == "dispatch-key-removed"
-    assert "`QuantizedCUDA`" in finding["message"]
-    assert project.run(*command, yaml=by_hand + "    QuantizedCUDA: g\n").findings == []
+    findings = project.run(*command, yaml=by_hand).findings
+    messages = {finding["rule"]: finding["message"] for finding in findings}
+    assert messages.keys() == {"dispatch-key-removed", "result-may-differ"}
+    assert "`QuantizedCUDA`" in messages["dispatch-key-removed"]
+    (notice,) = project.run(*command, yaml=by_hand + "    QuantizedCUDA: g\n").findings
+    assert notice["rule"] == "result-may-differ"
