@@ -57,6 +57,13 @@ def test_the_schema_refuses_what_lint_refuses(project, line):
     assert project.run("lint", yaml=text).code == 1
 
 
+@pytest.mark.parametrize("word", ["no", "No", "OFF", "yes", "true", "n", "0", "none"])
+def test_the_schema_and_lint_agree_on_a_word_for_a_truth_value(project, word):
+    entry = {"func": "f(Tensor self) -> Tensor", "device_guard": word}
+    text = f"- func: {entry['func']}\n  device_guard: {word}"
+    assert VALIDATOR.is_valid([entry]) == (project.run("lint", yaml=text).code == 0)
+
+
 def test_a_page_shows_the_schema_and_keeps_prose_as_text(project):
     doc = "Uses `a < b`. <script>x</script> [a](b) | *c*\n\n```\n# Heading\n===\n<!-- x"
     entry = {

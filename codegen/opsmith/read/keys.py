@@ -95,6 +95,12 @@ class Key:
 _FAKE = r"\.?[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*"
 _TEXT: JsonSchema = {"type": "string"}
 _WORDS: JsonSchema = {"type": ["string", "array"], "items": _TEXT}
+# An editor reads YAML 1.2, in which `no` and `off` are text.
+_IN_ANY_CASE = ("".join(f"[{c}{c.upper()}]" for c in word) for word in values.TRUTH)
+_FLAG: JsonSchema = {
+    "type": ["boolean", "string"],
+    "pattern": f"^({'|'.join(_IN_ANY_CASE)})$",
+}
 _KERNEL: JsonSchema = {"$ref": "#/definitions/kernel"}
 KERNEL_SCHEMA: JsonSchema = {
     "type": ["string", "object"],
@@ -109,7 +115,7 @@ def _text(description: str) -> Key:
 
 
 def _flag(description: str) -> Key:
-    return Key(lambda node, _: values.flag(node), {"type": "boolean"}, description)
+    return Key(lambda node, _: values.flag(node), _FLAG, description)
 
 
 def _words(description: str) -> Key:

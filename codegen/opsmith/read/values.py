@@ -15,7 +15,7 @@ BAD_VALUE = Rule(
 MAX_ITEMS = 256
 
 _WORD = re.compile(r"[^,\s]([^,]*[^,\s])?")
-_TRUTH = {
+TRUTH = {
     **dict.fromkeys(("true", "yes", "on"), True),
     **dict.fromkeys(("false", "no", "off"), False),
 }
@@ -38,10 +38,10 @@ def text(node: Node) -> Text:
 
 def flag(node: Node) -> bool:
     value = text(node).value
-    if value.lower() not in _TRUTH:
+    if value.lower() not in TRUTH:
         message = f"`{value}` is not a truth value"
         raise BAD_VALUE.mistake(node.span, message, "write `True` or `False`")
-    return _TRUTH[value.lower()]
+    return TRUTH[value.lower()]
 
 
 def choice(node: Node, choices: Collection[str], what: str) -> str:
