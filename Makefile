@@ -7,6 +7,7 @@
 # make test-clang  compiles and runs the runtime and the kernels with CLANG
 # make fuzz       fuzzes the generator with atheris, for FUZZ_SECONDS a target
 # make bench      speed beside the peers; ONLY=add picks one benchmark
+# make docs       the manual as a site, in build/site
 # make format     rewrite the sources as the checks want them
 #
 # In place of .venv, TORCH=2.16.0 makes an environment with that torch under build/, and
@@ -43,11 +44,11 @@ TOOLS = PATH="$$($(PY) -c 'import sysconfig; print(sysconfig.get_path("scripts")
 PYTHON_SOURCES := bench codegen/opsmith examples python/qops runtime tests
 CPP_SOURCES = $(shell find csrc runtime tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 
-.PHONY: all setup generate build check test test-sanitize test-cuda test-gpu test-stable test-clang fuzz bench format clean
+.PHONY: all setup generate build check test test-sanitize test-cuda test-gpu test-stable test-clang fuzz bench docs format clean
 .NOTPARALLEL:
 
 all: generate build
-	$(PY) examples/add.py
+	$(PY) examples/tour.py
 
 %/pyvenv.cfg:
 	python3 -m venv $*
@@ -63,8 +64,10 @@ $(BUILD)/setup.stamp: $(VENV:%=%/pyvenv.cfg) Makefile requirements.txt pyproject
 generate: setup
 	$(OPSMITH) generate
 
+# Only a verbose pip passes on ninja's count of the files.
 build: setup
-	$(TOOLS) $(PIP) --no-build-isolation --no-deps ./python \
+	$(TOOLS) $(PY) -m pip install --verbose --no-build-isolation --no-deps ./python \
+		--config-settings=cmake.define.CMAKE_INSTALL_MESSAGE=NEVER \
 		--config-settings=build-dir="$(CURDIR)/$(BUILD)/qops"
 
 # Neither this nor `test` generates: stale output is a failure, not something to mend.
@@ -124,6 +127,11 @@ bench: generate build
 	@# Only their data files are read, and a requirements file cannot say --no-deps.
 	$(PIP) --no-deps resemblyzer==0.1.4 pyannote.audio==3.3.2
 	$(TOOLS) $(PY) -m bench $(ONLY)
+
+docs: setup
+	rm -rf build/pages && mkdir -p build/pages
+	cp -r --parents *.md LICENSE docs generated/docs build/pages
+	$(PY) -m mkdocs build
 
 format: setup
 	$(PY) -m ruff check --quiet --select I --fix $(PYTHON_SOURCES)

@@ -793,7 +793,7 @@
   dispatch:
     CPU: quantized_rnn_relu_cell_cpu
 
-# Embeddings. docs/embeddings.md describes packed tables.
+# Embeddings. docs/operators.md describes packed tables.
 
 - def: |
     def scaling_bytes(bits):

@@ -1,7 +1,6 @@
 """`opsmith init`, and the library that it writes."""
 
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,12 +10,7 @@ from support.building import run
 from support.git import commit_all
 from support.paths import code_blocks
 
-TEST_SCALE = """
-import torch, mylib
-
-def test_scale():
-    assert mylib.scale(torch.ones(2), 3, out=torch.empty(0)).tolist() == [3, 3]
-"""
+TUTORIAL = "docs/tutorial-operators.md"
 
 
 def files_in(folder):
@@ -24,25 +18,29 @@ def files_in(folder):
 
 
 @pytest.mark.parametrize("abi", ["aten", "stable"])
-def test_the_library_builds_with_a_new_operator_and_passes_its_tests(project, abi):
-    assert project.run("init", "mylib", "--abi", abi).code == 0
+def test_the_tutorial_gives_a_library_that_passes_its_tests(project, monkeypatch, abi):
+    _, start, scaffold, build = code_blocks(TUTORIAL, "sh")
     folder, site = project.folder / "mylib", project.folder / "site"
-    page, stable_page = "docs/your-library.md", "docs/stable-abi.md"
+    if abi == "stable":
+        start = start.replace("init mylib", "init mylib --abi stable")
+    run("sh", "-ec", start)
     with (folder / "native_functions.yaml").open("a") as entries:
-        entries.write(
-            code_blocks(page, "yaml")[0] + code_blocks(stable_page, "yaml")[0]
-        )
-    assert project.run("generate", folder / "native_functions.yaml").code == 0
-    project.write("mylib/csrc/more/clip.cpp", code_blocks(page, "cpp")[0])
-    project.write("mylib/tests/test_clip.py", code_blocks(page, "python")[0])
-    project.write("mylib/csrc/scale.cpp", code_blocks(stable_page, "cpp")[0])
-    project.write("mylib/tests/test_scale.py", TEST_SCALE)
+        entries.write(*code_blocks(TUTORIAL, "yaml"))
+    run("sh", "-ec", scaffold, cwd=folder)
+    assert "clip_cpu" in (folder / "csrc/clip.cpp").read_text()
+    project.write("mylib/csrc/clip.cpp", *code_blocks(TUTORIAL, "cpp"))
+    project.write("mylib/tests/test_clip.py", *code_blocks(TUTORIAL, "python"))
+    # The build also looks in subfolders.
+    (folder / "csrc/more").mkdir()
+    (folder / "csrc/scaled_sum.cpp").rename(folder / "csrc/more/scaled_sum.cpp")
 
-    install = "install", "--no-build-isolation", "--no-deps", "--no-index"
-    unoptimised = "--config-settings=cmake.build-type=None"
-    run(sys.executable, "-m", "pip", *install, unoptimised, "--target", site, folder)
-    tested = run(sys.executable, "-m", "pytest", f"-opythonpath={site}", cwd=folder)
-    assert "5 passed" in tested
+    # Unoptimised, offline, and not into the suite's own environment.
+    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "None")
+    monkeypatch.setenv("PIP_NO_DEPS", "1")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_TARGET", str(site))
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"-opythonpath={site}")
+    assert "4 passed" in run("sh", "-ec", build, cwd=folder)
     assert {"py.typed", "_ops.pyi"} <= {*files_in(site / "mylib")}
 
 

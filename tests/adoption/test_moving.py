@@ -10,8 +10,8 @@ from pathlib import Path
 from support.building import run
 from support.paths import code_blocks
 
-PAGE = "docs/your-library.md"
-_, SETUP, EXPORTS, BACKWARD, _ = code_blocks(PAGE, "python")
+PAGE, TUTORIAL = "docs/your-library.md", "docs/tutorial-operators.md"
+SETUP, EXPORTS, BACKWARD, _ = code_blocks(PAGE, "python")
 
 OBSERVE = """
 import json, torch, mylib
@@ -69,7 +69,7 @@ def test_a_moved_operator_keeps_its_results_and_gradients(project, monkeypatch):
         schema.replace("($0! -> )", "!") for schema in before["schemas"]
     ]
     entry = project.run("import", "csrc", "--only", "blend").out
-    assert entry.endswith(code_blocks(PAGE, "yaml")[1])
+    assert entry.endswith(code_blocks(PAGE, "yaml")[0])
     append("native_functions.yaml", entry)
     assert project.run("generate").code == 0
     file, numbers = re.search(r"# From (.*):(.*)", entry).groups()
@@ -90,7 +90,7 @@ def test_a_moved_operator_keeps_its_results_and_gradients(project, monkeypatch):
 def test_cmake_is_given_what_setup_py_is(project):
     settings = '[tool.opsmith]\nnamespace = "_C"\nabi = "stable"'
     project.write("pyproject.toml", settings)
-    assert project.run("generate", yaml=code_blocks(PAGE, "yaml")[0]).code == 0
+    assert project.run("generate", yaml=code_blocks(TUTORIAL, "yaml")[0]).code == 0
     head = "cmake_minimum_required(VERSION 3.24)\nproject(mylib CXX)\nadd_library(_C MODULE)\n"
     project.write("CMakeLists.txt", head + code_blocks(PAGE, "cmake")[0])
     run("cmake", "-G", "Ninja", "-B", "build", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")

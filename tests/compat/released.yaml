@@ -763,7 +763,7 @@
         if embedding_dim is None:
             return (weight.size(-1) - scaling_bytes(bits)) * (8 // bits)
         assert embedding_dim >= 0, f"embedding_dim must not be negative, but is {embedding_dim}"
-        assert weight.size(-1) == row_bytes(embedding_dim, bits), f"embedding_dim is {embedding_dim}, so a {bits}-bit row has {row_bytes(embedding_dim, bits)} bytes, but those of weight have {weight.size(-1)}"
+        assert weight.size(-1) == row_bytes(embedding_dim, bits), f"embedding_dim is {embedding_dim}, so a row of {bits}-bit codes has {row_bytes(embedding_dim, bits)} bytes, but those of weight have {weight.size(-1)}"
         return embedding_dim
 
     def empty_unpacked(weight, bits, embedding_dim):

@@ -8,7 +8,7 @@ import pytest
 from support.building import CACHE, build_package, run
 from support.paths import ROOT, code_blocks
 
-PAGE = "docs/adding-an-operator.md"
+PAGE, GUIDE = "docs/kernels.md", "CONTRIBUTING.md"
 BUILD = f"""\
 cmake_minimum_required(VERSION 3.24)
 project(mylib LANGUAGES CXX)
@@ -30,7 +30,7 @@ class Garden:
         (self.folder / "csrc").mkdir(parents=True)
         (self.folder / "CMakeLists.txt").write_text(BUILD.replace("mylib", "garden"))
         (self.folder / "pyproject.toml").write_text(
-            code_blocks(PAGE, "toml")[0].replace("mylib", "garden")
+            '[tool.opsmith]\nnamespace = "garden"\n'
         )
         (self.folder / "__init__.py").write_text("from ._ops import *\n")
         (self.folder / "native_functions.yaml").write_text(FIRST)
@@ -52,8 +52,17 @@ def garden():
 def test_the_readmes_operator_needs_only_its_entry(garden):
     assert garden.build_and_run("print(garden.__dict__.get('mish'))") == "None\n"
     garden.append(code_blocks("README.md", "yaml")[0])
-    shown = code_blocks("README.md", "python")[0].replace("qops.mish", "garden.mish")
-    garden.build_and_run(shown.replace("import torch, qops", "import qops") + """
+    garden.build_and_run("""
+import qops
+
+q = qops.quantize_per_tensor(torch.linspace(-3, 2, 50), 0.025, 0, torch.qint8)
+y = garden.mish(q, scale=0.02, zero_point=0)
+
+def model(codes):
+    return garden.mish(codes, 0.025, 0, scale=0.02, zero_point=0)
+
+plain = model(q.int_repr())
+compiled = torch.compile(model, fullgraph=True)(q.int_repr())
 real = torch.nn.functional.mish(q.dequantize().double()) / 0.02
 assert (y.int_repr() - real.clamp(-128, 127)).abs().max() <= 0.52
 assert plain.equal(y.int_repr()) and compiled.equal(plain)
@@ -62,7 +71,7 @@ assert y.int_repr().unique().numel() > 3
 
 
 def test_a_missing_kernel_fails_the_build_and_scaffold_mends_it(garden):
-    garden.append(code_blocks(PAGE, "yaml")[-1])
+    garden.append(code_blocks(PAGE, "yaml")[0])
     with pytest.raises(AssertionError) as failure:
         build_package(garden.folder)
     assert (
@@ -82,18 +91,18 @@ def test_a_missing_kernel_fails_the_build_and_scaffold_mends_it(garden):
     attempt = "try: print(garden.pad(torch.ones(1), 1).tolist())\nexcept NotImplementedError as e: print(e)"
     assert garden.build_and_run(attempt) == "garden::meta::pad_out is not written yet\n"
 
-    written = code_blocks(PAGE, "cpp")[-1].replace("qops", "garden")
+    written = code_blocks(PAGE, "cpp")[0].replace("qops", "garden")
     (garden.folder / "csrc/pad.cpp").write_text(written)
     assert garden.build_and_run(attempt) == "[0.0, 1.0, 0.0]\n"
 
 
 def test_the_manuals_operator_builds_and_passes_its_checks(garden):
-    garden.append(code_blocks(PAGE, "yaml")[0])
+    garden.append(code_blocks(GUIDE, "yaml")[0])
     # It borrows one function from qops's kernels.
     (garden.folder / "csrc/kernels").symlink_to(ROOT / "csrc/kernels")
-    kernel = code_blocks(PAGE, "cpp")[0].replace("qops", "garden")
+    kernel = code_blocks(GUIDE, "cpp")[0].replace("qops", "garden")
     kernel = kernel.replace("kernels::", "::qops::kernels::")
     (garden.folder / "csrc/maximum.cpp").write_text(kernel)
-    program = "".join(code_blocks(PAGE, "python"))
+    program = code_blocks(GUIDE, "python")[0]
     assert "opcheck" in program
     garden.build_and_run(program.replace("qops.maximum", "garden.maximum"))

@@ -1,6 +1,7 @@
 """The examples in the pages about opsmith that need no compiler."""
 
 import ast
+import re
 import shlex
 
 import pytest
@@ -10,7 +11,7 @@ from support.building import run
 from support.git import commit_all
 from support.paths import ROOT, code_blocks
 
-COMPAT, EDITORS = "docs/compat.md", "docs/editors.md"
+COMPAT, KEYS = "docs/compat.md", "docs/yaml.md"
 RENAMED, PRE_COMMIT, WORKFLOW = code_blocks(COMPAT, "yaml")
 RELEASED = "- func: lstm(Tensor input, Tensor[] hx) -> Tensor"
 BROKEN = RELEASED.replace("lstm", "lstm.tensor")
@@ -32,7 +33,7 @@ def opsmith(project, command, library):
     return project.run(*arguments, yaml=library)
 
 
-@pytest.mark.parametrize("page", ["adding-an-operator", "meta", "pointwise", "yaml"])
+@pytest.mark.parametrize("page", ["kernels", "meta", "pointwise", "yaml"])
 def test_the_entries_generate(project, page):
     entries = "".join(code_blocks(f"docs/{page}.md", "yaml"))
     assert entries
@@ -42,7 +43,40 @@ def test_the_entries_generate(project, page):
 
 def test_the_generated_file_is_shown_whole():
     shown = code_blocks("docs/architecture.md", "cpp")[0]
-    assert shown == (ROOT / "generated/src/ops/add_relu.cpp").read_text()
+    assert shown == (ROOT / "generated/src/ops/linear_unpack_rows.cpp").read_text()
+
+
+def test_the_tutorial_catches_a_break_and_mends_it(project, monkeypatch):
+    settings = "[user]\nname = Test\nemail = test@example.com\n"
+    project.write("gitconfig", settings)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project.folder / "gitconfig"))
+    page = (ROOT / "docs/tutorial-compat.md").read_text()
+    script, shown = "", []
+    for language, text in re.findall(r"(?s)```(\w+)\n(.*?)```", page):
+        if language == "console":
+            command, printed = text.removeprefix("$ ").split("\n", 1)
+            text = f"{command} >&3 || echo exit $? >&3\n"
+            shown.append(printed)
+        script += text
+    broken, mended = shown
+    printed = run("sh", "-ec", f"exec 3>&1 >&2\n{script}")
+    assert printed == f"{broken}exit 1\n{mended}"
+
+
+def test_the_guides_excerpts_are_in_the_sources():
+    def squeezed(text):
+        return "".join(text.split())
+
+    folders = "codegen", "csrc/kernels", "runtime"
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*")]
+    suffixes = ".py", ".h", ".cpp"
+    sources = squeezed("".join(f.read_text() for f in files if f.suffix in suffixes))
+    # The first of each language is the new operator, which another test builds.
+    _, *cpp = code_blocks("CONTRIBUTING.md", "cpp")
+    _, *python = code_blocks("CONTRIBUTING.md", "python")
+    excerpts = "\n".join(cpp + python).split("\n\n")
+    assert cpp and python
+    assert [each for each in excerpts if squeezed(each) not in sources] == []
 
 
 def test_compat_prints_what_is_shown_and_formerly_mends_it(released):
@@ -89,13 +123,13 @@ def test_the_workflow_annotates_and_summarizes_a_break(released):
 
 
 def test_the_editors_line_names_the_generated_schema(project):
-    (line,) = code_blocks(EDITORS, "yaml")
+    line = code_blocks(KEYS, "yaml")[0]
     assert project.run("generate", yaml=line + RELEASED).code == 0
     assert (project.folder / line.partition("$schema=")[2].strip()).is_file()
 
 
 def test_the_stub_fragment_replaces_the_generated_function(project):
-    (fragment,) = code_blocks(EDITORS, "python")
+    (fragment,) = code_blocks(KEYS, "python")
     project.write("stubs/_ops.pyi", fragment)
     project.write(
         "pyproject.toml", '[tool.opsmith]\nnamespace = "demo"\nstubs = "stubs"'

@@ -6,7 +6,8 @@ import pytest
 
 from support.paths import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def prose(page):
@@ -19,9 +20,23 @@ def anchors(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [
-        p.name for p in PAGES[1:] if f"](docs/{p.name}) |" not in prose(PAGES[0])
-    ] == []
+    paths = [page.relative_to(ROOT) for page in PAGES if page != README]
+    assert [path for path in paths if f"]({path}" not in prose(README)] == []
+
+
+def test_the_sources_name_only_pages_that_exist():
+    folders = "bench", "codegen", "csrc", "python/qops", "runtime", "templates"
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*")]
+    files += [ROOT / "Makefile", ROOT / "native_functions.yaml"]
+    named = {
+        path
+        for file in files
+        if file.suffix in ("", ".py", ".h", ".cpp", ".cu", ".j2", ".yaml")
+        and file.is_file()
+        for path in re.findall(r"docs/[a-z-]+\.md(?!\.j2)", file.read_text())
+    }
+    assert named
+    assert [path for path in named if not (ROOT / path).exists()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,6 +1,7 @@
 """The installed package: its choice of kernels, and its types."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -41,11 +42,16 @@ def test_an_unknown_instruction_set_is_an_error():
     )
 
 
-def test_the_example_prints_the_right_sums():
-    lines = run(sys.executable, ROOT / "examples/add.py").splitlines()
-    assert [line.split(maxsplit=1)[1] for line in lines[:3]] == [
-        "[0.75, -1.0, -0.5, 5.0]"
-    ] * 3
+def test_the_tour_shows_an_operator_and_a_smaller_model():
+    shown = run(sys.executable, ROOT / "examples/tour.py")
+    assert "pointwise: self * sigmoid(self)" in shown
+    exact, rounded = (
+        [*map(float, row.split())] for row in re.findall(r"\[(.*)\]", shown)
+    )
+    assert rounded == pytest.approx(exact, abs=0.02)
+    before, after = map(float, re.findall(r"([\d.]+) MB", shown))
+    assert after < 0.3 * before
+    assert 0 < float(re.search(r"([\d.]+)% error", shown)[1]) < 2
 
 
 def test_mypy_rejects_a_wrong_call(tmp_path):

@@ -1,4 +1,4 @@
-"""A layer's entries in a `state_dict`. docs/checkpoints.md gives the format."""
+"""A layer's entries in a `state_dict`. docs/saving.md gives the format."""
 
 import math
 from collections.abc import Mapping

@@ -1,18 +1,18 @@
 """The manual's programs, and the parts of the examples that need no download."""
 
 import runpy
+import string
 
 import pytest
 import torch
+import transformers
 
 import qops
 from support.layers import error, quietly, torch_quantization
 from support.paths import ROOT, code_blocks
 
 
-@pytest.mark.parametrize("page", ["quantize-dynamic", "layers", "checkpoints"])
-def test_a_pages_programs_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run_page(page):
     blocks, scope = code_blocks(f"docs/{page}.md", "python"), {}
     assert blocks
     for block in blocks:
@@ -20,6 +20,31 @@ def test_a_pages_programs_run(page, tmp_path, monkeypatch):
             torch_quantization()
         with quietly():
             exec(block, scope)
+    return scope
+
+
+@pytest.mark.parametrize("page", ["quantize-dynamic", "saving"])
+def test_a_pages_programs_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page(page)
+
+
+def test_the_tutorial_runs_on_a_small_model_of_the_same_kind(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # transformers prefers a folder of the model's name to a download.
+    name = "openai-community/gpt2"
+    letters = {letter: i for i, letter in enumerate(string.ascii_letters + "Ġ")}
+    tokenizer = transformers.GPT2Tokenizer(vocab=letters, merges=[])
+    tokenizer.save_pretrained(name)
+    end = {f"{which}_token_id": tokenizer.eos_token_id for which in ("bos", "eos")}
+    config = transformers.GPT2Config(
+        vocab_size=len(tokenizer), n_positions=64, n_embd=96, n_layer=1, **end
+    )
+    transformers.GPT2LMHeadModel(config).save_pretrained(name)
+
+    report = run_page("tutorial-quantize")["report"]
+    assert report.bytes_after < report.bytes_before / 2
+    assert 0 < report.kl_divergence < 0.01
 
 
 def test_the_voice_encoder_runs_on_its_synthetic_speech():

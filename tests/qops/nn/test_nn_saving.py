@@ -21,7 +21,7 @@ from support.layers import (
     tokens,
     torch_quantization,
 )
-from support.paths import ROOT, code_blocks
+from support.paths import ROOT
 
 EVERYTHING = {nn.Embedding, nn.LSTM, nn.Linear}
 devices = pytest.mark.parametrize("device", ["cpu", "meta"])
@@ -288,11 +288,3 @@ def test_a_model_that_cannot_be_saved_leaves_the_old_file(path):
     with pytest.raises(OSError, match="cannot write"):
         qops.save(Tagger(), path / "below")
     assert path.read_text() == "old"
-
-
-def test_the_pages_programs_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = code_blocks("docs/saving.md", "python")
-    assert blocks
-    with quietly():
-        exec("".join(blocks), {})
