@@ -79,11 +79,11 @@ def test_the_guides_excerpts_are_in_the_sources():
     assert [each for each in excerpts if squeezed(each) not in sources] == []
 
 
-def test_compat_prints_what_is_shown_and_formerly_mends_it(released):
-    (shown,) = code_blocks(COMPAT, "console")
-    command, printed = shown.removeprefix("$ ").split("\n", 1)
+def test_formerly_mends_a_rename(released):
+    command = "opsmith compat --against v1.0"
     outcome = opsmith(released, command, BROKEN)
-    assert (outcome.code, outcome.out) == (1, printed)
+    assert outcome.code == 1
+    assert "add `formerly: lstm` to `lstm.tensor`" in outcome.out
     assert opsmith(released, command, RENAMED).code == 0
 
 

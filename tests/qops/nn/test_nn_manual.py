@@ -13,7 +13,7 @@ from support.paths import ROOT, code_blocks
 
 
 def run_page(page):
-    blocks, scope = code_blocks(f"docs/{page}.md", "python"), {}
+    blocks, scope = code_blocks(page, "python"), {}
     assert blocks
     for block in blocks:
         if "= torch.ao" in block:
@@ -26,7 +26,16 @@ def run_page(page):
 @pytest.mark.parametrize("page", ["quantize-dynamic", "saving"])
 def test_a_pages_programs_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run_page(page)
+    run_page(f"docs/{page}.md")
+
+
+def test_the_readmes_model_shrinks_to_about_a_quarter():
+    shown = run_page("README.md")
+    before, after = (
+        sum(entry.nbytes for entry in shown[name].state_dict().values())
+        for name in ("model", "quantized")
+    )
+    assert after / before == pytest.approx(0.25, abs=0.02)
 
 
 def test_the_tutorial_runs_on_a_small_model_of_the_same_kind(tmp_path, monkeypatch):
@@ -42,7 +51,7 @@ def test_the_tutorial_runs_on_a_small_model_of_the_same_kind(tmp_path, monkeypat
     )
     transformers.GPT2LMHeadModel(config).save_pretrained(name)
 
-    report = run_page("tutorial-quantize")["report"]
+    report = run_page("docs/tutorial-quantize.md")["report"]
     assert report.bytes_after < report.bytes_before / 2
     assert 0 < report.kl_divergence < 0.01
 
