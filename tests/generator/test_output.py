@@ -64,7 +64,6 @@ def test_only_what_changed_is_touched(project, out):
         "src/ops/drop.cpp",
         "include/demo/native/drop.h",
         "docs/ops/drop.md",
-        "python/_ops.py",  # for the digest that keys the caches of Inductor
         "tools/handwritten.tsv",
     }
 
