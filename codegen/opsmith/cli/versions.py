@@ -11,6 +11,7 @@ from opsmith.cli import cpp_flags, project
 from opsmith.cli.cpp_versions import Imported, at_revision, in_working_tree, is_cpp
 from opsmith.compat.revision import Revision, is_ref
 from opsmith.diagnostics import Failure, Source, Span
+from opsmith.importing.cpp.options import Options
 from opsmith.read import load
 from opsmith.settings import Settings, find_settings, recorded_settings
 
@@ -34,13 +35,50 @@ class Version:
         return self.cpp.places[span.line - 1] if self.cpp and is_imported else span
 
 
+@dataclass(frozen=True)
+class _Library:
+    """As the command line names it."""
+
+    arguments: argparse.Namespace
+    settings: Settings
+    """With only the YAML files."""
+    cpp: list[Path]
+    options: Options
+
+    def on_disk(self, paths: Sequence[Path]) -> Version:
+        cpp, own = [*filter(is_cpp, paths)], self.settings.namespace or ANY_NAMESPACE
+        imported = in_working_tree(cpp, self.options, own) if cpp else None
+        return Version([load(path) for path in paths if path not in cpp], cpp=imported)
+
+    def now(self, baseline: Revision | None = None) -> Version:
+        """What the baseline has may have been deleted since."""
+        cpp = (p for p in self.cpp if p.exists() or not _files_in(baseline, p))
+        version = self.on_disk([*self.settings.yaml, *cpp])
+        return replace(version, namespace=self.settings.namespace)
+
+    def at(self, revision: Revision) -> Version:
+        arguments, settings, version = self.arguments, self.settings, Version([])
+        if settings.yaml:
+            # Files named on the command line may be only a part of the library.
+            is_whole = not arguments.yaml or _resolved(settings.yaml) == _resolved(
+                project.nearest_settings(arguments).yaml
+            )
+            version = _version_at(revision, settings, is_whole)
+        if not self.cpp:
+            return version
+        own = arguments.namespace or version.namespace or settings.namespace
+        paths = _cpp_at(revision, self.cpp)
+        imported = at_revision(revision, paths, self.options, own or ANY_NAMESPACE)
+        return replace(version, cpp=imported)
+
+
 def to_compare(
     arguments: argparse.Namespace, settings: Settings
 ) -> tuple[Version, Version]:
     """The baseline, and the current version."""
     cpp = [path for path in arguments.yaml if is_cpp(path)]
+    yaml = tuple(path for path in settings.yaml if path not in cpp)
     folder = _folder_of(settings.yaml[0])
-    settings = replace(settings, yaml=tuple(p for p in settings.yaml if p not in cpp))
     names = list(dict.fromkeys(arguments.against))
     # A folder may share its name with a branch.
     refs = [
@@ -51,59 +89,32 @@ def to_compare(
     ]
     old_paths = [] if refs else [*map(Path, names)]
     options = cpp_flags.options(arguments, [*cpp, *filter(is_cpp, old_paths)])
-    namespace = settings.namespace or ANY_NAMESPACE
-
-    def on_disk(paths: Sequence[Path]) -> Version:
-        sources = [*filter(is_cpp, paths)]
-        imported = in_working_tree(sources, options, namespace) if sources else None
-        return Version([load(p) for p in paths if p not in sources], cpp=imported)
-
-    def current(cpp: Sequence[Path]) -> Version:
-        return replace(on_disk([*settings.yaml, *cpp]), namespace=settings.namespace)
-
+    library = _Library(arguments, replace(settings, yaml=yaml), cpp, options)
     if not refs:
-        return on_disk(old_paths), current(cpp)
+        return library.on_disk(old_paths), library.now()
     if len(names) > 1:
         help = "give `--against` one git ref, or files that exist"
         raise Failure(f"`{refs[0]}` is not a file", help)
-    # Files named on the command line may be only a part of the library.
-    is_whole = not arguments.yaml or _resolved(settings.yaml) == _resolved(
-        project.nearest_settings(arguments).yaml
-    )
-
-    def at(revision: Revision) -> Version:
-        version = (
-            _version_at(revision, settings, is_whole) if settings.yaml else Version([])
-        )
-        if not cpp:
-            return version
-        own = arguments.namespace or version.namespace or namespace
-        return replace(
-            version, cpp=at_revision(revision, _cpp_at(revision, cpp), options, own)
-        )
-
     start, dots, end = names[0].partition("...")
     revision = Revision(start or "HEAD" * bool(dots), folder)
     if dots or revision.is_branch:
         tip = Revision(end or "HEAD", folder)
         revision = revision.merge_base(tip)
         if not tip.is_checked_out:
-            at_tip = at(tip)
-            return at(revision), replace(
-                at_tip, namespace=arguments.namespace or at_tip.namespace
-            )
-    # What the baseline has may have been deleted since.
-    now = current([p for p in cpp if p.exists() or not _files_in(revision, p)])
-    return at(revision), now
+            at_tip = library.at(tip)
+            namespace = arguments.namespace or at_tip.namespace
+            return library.at(revision), replace(at_tip, namespace=namespace)
+    current = library.now(revision)
+    return library.at(revision), current
 
 
 def _folder_of(path: Path) -> Path:
     return next(each for each in (path, *path.parents) if each.is_dir())
 
 
-def _files_in(revision: Revision, path: Path) -> list[Path]:
-    whole = path.resolve()
-    return [file for file in revision.files if file.is_relative_to(whole)]
+def _files_in(revision: Revision | None, path: Path) -> list[Path]:
+    whole, files = path.resolve(), revision.files if revision else []
+    return [file for file in files if file.is_relative_to(whole)]
 
 
 def _cpp_at(revision: Revision, paths: Sequence[Path]) -> list[Path]:
