@@ -1,4 +1,4 @@
-"""Layers with quantized weights, which stand in for their twins in `torch.nn`."""
+"""Layers with quantized weights, which stand in for those of `torch.nn`."""
 
 from ._attention import MultiheadAttention
 from ._cells import GRUCell, LSTMCell, RNNCell
