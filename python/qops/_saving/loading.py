@@ -101,8 +101,11 @@ class Loading:
             parent, _, attribute = name.rpartition(".")
             store[attribute] = vars(model.get_submodule(parent)).pop(attribute)
             saved_dtype = saved_dtypes[self._as_saved(name, saved_dtypes) or name]
-            blank = store[attribute].to(model.config.dtype if is_cast else saved_dtype)
-            blank = torch.nn.Parameter(blank.detach().clone())
+            dtype = model.config.dtype if is_cast else saved_dtype
+            shape = store[attribute].shape
+            # A bias needs values where its weight is computed from real tensors.
+            device = "meta" if len(shape) > 1 else "cpu"
+            blank = torch.nn.Parameter(torch.zeros(shape, dtype=dtype, device=device))
             put(model, name, by_owner.setdefault(self._owner(name), blank))
 
     def _hide_ties(self, model: Any) -> None:

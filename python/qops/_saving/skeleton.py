@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from .._dynamic.outputs import tensors
 from ..nn import _float_layer
 from ..nn._copying import clone
-from ..nn._reach import Reach
+from ..nn._reach import Reach, memory
 from .manifest import Manifest, join, plain_tensors
 
 
@@ -20,25 +20,49 @@ def make_skeleton(
     `state` is given those same tensors, so that loading it unties nothing.
     """
     replaced, originals = manifest.replaced(), plain_tensors(model)
+    owners = {name: manifest.ties.get(name, name) for name in originals}
+    viewed = _with_views(model, originals)
     by_owner: dict[str, Tensor] = {}
-    chosen: dict[str, Tensor] = {}
     for name, old in originals.items():
-        owner = manifest.ties.get(name, name)
-        if owner not in by_owner and not nn.parameter.is_lazy(old):
-            if name in replaced:
-                blank = torch.empty(old.shape, dtype=replaced[name], device="meta")
-                by_owner[owner] = _in_place_of(old, blank)
-            elif _fits(state.get(name), old):
-                by_owner[owner] = _in_place_of(old, _laid_out_as(old, state[name]))
-        if owner in by_owner and by_owner[owner].shape == old.shape:
-            chosen[name] = by_owner[owner]
-            if name in state and not chosen[name].is_meta:
-                state[name] = chosen[name]
-    skeleton = clone(model, {id(originals[name]): new for name, new in chosen.items()})
-    # The architecture may tie what the saved model did not.
-    for name, new in chosen.items():
-        put(skeleton, name, new)
+        if owners[name] in by_owner or nn.parameter.is_lazy(old):
+            continue
+        # A bias needs values where its weight is computed from real tensors.
+        if name in replaced and old.dim() > 1:
+            blank = torch.empty(old.shape, dtype=replaced[name], device="meta")
+            by_owner[owners[name]] = _in_place_of(old, blank)
+        elif _fits(state.get(name), old):
+            by_owner[owners[name]] = _in_place_of(old, _laid_out_as(old, state[name]))
+    names = [
+        name
+        for name, old in originals.items()
+        if owners[name] in by_owner and by_owner[owners[name]].shape == old.shape
+    ]
+    memo: dict[int, Any] = {
+        id(originals[name]): by_owner[owners[name]]
+        for name in names
+        if id(originals[name]) not in viewed
+    }
+    skeleton = clone(model, memo)
+    # These are copied and then loaded into, so that their views follow.
+    copied = {owners[name]: memo[key] for key, name in viewed.items()}
+    by_owner |= copied
+    for name in names:
+        # The architecture may tie what the saved model did not.
+        put(skeleton, name, new := by_owner[owners[name]])
+        if name in state and not new.is_meta and owners[name] not in copied:
+            state[name] = new
     return skeleton
+
+
+def _with_views(model: nn.Module, named: dict[str, Tensor]) -> dict[int, str]:
+    """By id, the first name of each real tensor that the model keeps a view of."""
+    own = set(map(id, named.values()))
+    others = {memory(v) for key, v in Reach(model).objects.items() if key not in own}
+    return {
+        id(tensor): name
+        for name, tensor in reversed(named.items())
+        if memory(tensor) in others and not tensor.is_meta
+    }
 
 
 def put(model: nn.Module, name: str, tensor: Tensor) -> None:

@@ -194,6 +194,35 @@ def test_a_weight_that_the_model_also_keeps_in_a_list_is_filled(device, path):
     assert_same(loaded.watched[0].data, model.head[0].weight.clone())
 
 
+@devices
+@pytest.mark.parametrize(
+    "norm",
+    [nn.utils.weight_norm, nn.utils.parametrizations.weight_norm],
+    ids=["hook", "parametrized"],
+)
+def test_a_layer_whose_weight_was_computed_comes_back(norm, device, path):
+    def build():
+        with quietly():
+            return nn.Sequential(norm(nn.Linear(8, 8)))
+
+    model, input = qops.quantize_dynamic(build()), torch.randn(3, 8)
+    assert_same(reloaded(model, build, path, device)(input), model(input))
+
+
+def test_views_of_weights_follow_them(path):
+    def build():
+        model = Tagger()
+        model.views = [model.conv.weight.detach()[2], model.head[0].weight.T]
+        return model
+
+    model = qops.quantize_dynamic(build())
+    loaded, input = reloaded(model, build, path, "cpu"), tokens()
+    assert_same(loaded(input), model(input))
+    assert_same(loaded.views, [model.conv.weight[2], model.head[0].weight.clone().T])
+    with pytest.raises(ValueError, match="views holds a meta tensor"):
+        reloaded(model, build, path)
+
+
 class Box:
     def __init__(self, value):
         self.value = value
