@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -233,3 +234,16 @@ def test_qops_may_be_imported_first_and_does_not_import_transformers(tmp_path):
         tmp_path,
     )
     assert done.stdout == "torch.float16\n", done.stderr
+
+
+def test_a_folder_of_version_1_is_migrated_as_the_changelog_says(tmp_path):
+    old = Path(__file__).parent / "checkpoints/v1/pretrained"
+    sizes = {"vocab_size": 20, "hidden_size": 16, "intermediate_size": 16}
+    config = transformers.LlamaConfig(**SIZES | sizes, tie_word_embeddings=True)
+    model = qops.quantize_dynamic(transformers.LlamaForCausalLM(config))
+    safetensors.torch.load_model(model, old / "model.safetensors", strict=False)
+    (expected,) = safetensors.torch.load_file(old / "output.safetensors").values()
+    # The tied head was float32, and is now float16.
+    torch.testing.assert_close(
+        output(reloaded(model, tmp_path)), expected, atol=1e-3, rtol=0
+    )
