@@ -4,6 +4,7 @@
 
 #include <ATen/core/function_schema.h>
 #include <torch/csrc/Layout.h>
+#include <torch/csrc/autograd/python_variable.h>
 #include <torch/csrc/utils/pybind.h>
 
 #include <functional>
@@ -35,14 +36,14 @@ T unless_failed(T value) {
   return value;
 }
 
-inline std::optional<IValue> integer(py::handle object) {
+inline std::optional<int64_t> integer(py::handle object) {
   if (!PyLong_Check(object.ptr())) {
     return std::nullopt;
   }
   return unless_failed<int64_t>(PyLong_AsLongLong(object.ptr()));
 }
 
-inline std::optional<IValue> real(py::handle object) {
+inline std::optional<double> real(py::handle object) {
   if (!PyFloat_Check(object.ptr()) && !PyLong_Check(object.ptr())) {
     return std::nullopt;
   }
@@ -63,12 +64,16 @@ inline std::optional<IValue> truth(py::handle object) {
 }
 
 inline std::optional<IValue> number(py::handle object) {
-  for (const auto read : {truth, integer, real, complex}) {
-    if (auto value = read(object)) {
-      return value;
-    }
+  if (PyBool_Check(object.ptr())) {
+    return truth(object);
   }
-  return std::nullopt;
+  if (const std::optional<int64_t> whole = integer(object)) {
+    return *whole;
+  }
+  if (const std::optional<double> fraction = real(object)) {
+    return *fraction;
+  }
+  return complex(object);
 }
 
 inline std::optional<IValue> text(py::handle object) {
@@ -103,9 +108,9 @@ inline std::optional<IValue> qscheme(py::handle object) {
 template <class Read>
 ObjectReader pushing(Read read) {
   return [read](py::handle object, std::vector<IValue>& values) {
-    std::optional<IValue> value = read(object);
+    auto value = read(object);
     if (value) {
-      values.push_back(*std::move(value));
+      values.emplace_back(*std::move(value));
     }
     return value.has_value();
   };
@@ -116,11 +121,11 @@ inline ObjectReader tensor_reader() {
   const py::module_ torch = py::module_::import("torch");
   const py::handle tensor = torch.attr("Tensor");
   const py::handle parameter = torch.attr("nn").attr("Parameter");
-  return pushing([=](py::handle object) {
+  return [=](py::handle object, std::vector<IValue>& values) {
     const py::handle type = py::type::handle_of(object);
-    return type.is(tensor) || type.is(parameter) ? exact<at::Tensor>(object)
-                                                 : std::nullopt;
-  });
+    return (type.is(tensor) || type.is(parameter)) &&
+           (values.emplace_back(THPVariable_Unpack(object.ptr())), true);
+  };
 }
 
 inline bool is_sequence(py::handle object) {
@@ -213,9 +218,9 @@ inline ObjectReader reader_for(const c10::Type& type, const c10::Type& stored,
       return tensor_reader();
     case TypeKind::IntType:
     case TypeKind::SymIntType:
-      return pushing(integer);
+      return pushing([](py::handle object) { return integer(object); });
     case TypeKind::FloatType:
-      return pushing(real);
+      return pushing([](py::handle object) { return real(object); });
     case TypeKind::BoolType:
     case TypeKind::SymBoolType:
       return pushing(truth);

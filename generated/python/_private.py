@@ -3,6 +3,7 @@
 
 # mypy: allow-untyped-calls
 
+import contextlib
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -74,8 +75,9 @@ below_version_counting = torch._C._AutoDispatchBelowADInplaceOrView
 
 def wrap_search_for_out_forms(wrap: Callable[[Any], Any]) -> None:
     """Inductor imports it anew for each call that it lowers."""
-    module: Any = importlib.import_module("torch._library._out_variant")
-    module.to_out_variant = wrap(module.to_out_variant)
+    with contextlib.suppress(ImportError, AttributeError):
+        module: Any = importlib.import_module("torch._library._out_variant")
+        module.to_out_variant = wrap(module.to_out_variant)
 
 
 def add_to_cache_key(text: str) -> None:

@@ -34,7 +34,11 @@ bool is_scale(double scale) {
 
 void check_parameters(const char* who, std::string_view owner, PerTensor parameters,
                       ScalarType dtype) {
-  check_channels(who, owner, {&parameters.scale, 1}, &parameters.zero_point, dtype);
+  const auto& [scale, zero_point] = parameters;
+  const auto [lowest, highest] = code_range(dtype);
+  if (!is_scale(scale) || zero_point < lowest || zero_point > highest) {
+    check_channels(who, owner, {&scale, 1}, &zero_point, dtype);
+  }
 }
 
 void check_channels(const char* who, std::string_view owner,

@@ -93,11 +93,16 @@ Output::Output(const char* op, const TensorSpec& spec, const Quantization& quant
   result_ = quantized_view(op, codes, spec.dtype, quantization);
   if (!is_set_by_kernel) {
     codes_ = std::move(codes);
-    check();
+    if (destination) {
+      destination->check_quantizer(*result_);
+    }
   }
 }
 
 void Output::check() const {
+  if (codes_) {
+    return;
+  }
   if (!is_meta(*result_)) {
     check_quantizer_set(op_, *result_);
   }

@@ -120,7 +120,7 @@ c10::SymBool to_torch(Bool value) { return as<c10::SymBool>(value); }
 List<Int> to_list(c10::SymIntArrayRef sizes) {
   List<Int> items;
   for (const c10::SymInt& size : sizes) {
-    items.append(from_torch(size));
+    items.append(size.is_heap_allocated() ? from_torch(size) : size.as_int_unchecked());
   }
   return items;
 }
@@ -220,6 +220,12 @@ ScalarType default_dtype() { return c10::get_default_dtype_as_scalartype(); }
 Device cpu() { return at::kCPU; }
 
 List<Int> broadcast(const List<Int>& a, const List<Int>& b) {
+  const auto is_same = [](Int x, Int y) {
+    return !x.symbol && !y.symbol && x.value == y.value;
+  };
+  if (std::ranges::equal(a, b, is_same)) {
+    return a;
+  }
   try {
     return to_list(at::infer_size_symdimvector(to_sizes(a), to_sizes(b)));
   } catch (const c10::Error&) {

@@ -10,16 +10,16 @@ import torch
 
 from . import _library, _private
 
-_FAULTY_RELEASES = ("2.13.", "2.14.", "2.15.")
+_FIRST_FAULTY_RELEASE = (2, 13)  # No later one is known to be mended.
 
 
 def keep_functional_calls(*namespaces: str) -> None:
     """Tells Inductor's search for `out=` forms to skip this library.
 
     Inductor replaces a call of a custom operator by its `out=` form. In 2.13 that fails
-    on symbolic sizes; 2.14 fails on them for several results, and can pass an argument
-    twice. The tag that it finds the form by cannot be left off, since `out=` calls need
-    it to compile.
+    on symbolic sizes; 2.14 fails on them for several results; it and 2.16 can pass an
+    argument twice. The tag that it finds the form by cannot be left off, since `out=`
+    calls need it to compile.
     """
     ours = {*map(_library.registered_namespace, namespaces)}
 
@@ -31,7 +31,7 @@ def keep_functional_calls(*namespaces: str) -> None:
 
         return skip
 
-    if torch.__version__.startswith(_FAULTY_RELEASES):
+    if tuple(map(int, torch.__version__.split(".")[:2])) >= _FIRST_FAULTY_RELEASE:
         _private.wrap_search_for_out_forms(skipping_ours)
 
 

@@ -1,6 +1,5 @@
 """Where a baseline comes from: files, older dialects and git."""
 
-
 import pytest
 
 F, G = "- func: f(Tensor x) -> Tensor\n", "- func: g(Tensor x) -> Tensor\n"

@@ -35,6 +35,8 @@ def torch_headers_named_in(folder):
 
 def test_only_a_quantized_library_names_a_header_that_extensions_do_not_get(project):
     public = included_headers("torch/extension.h", "torch/csrc/stable/ops.h")
+    if torch.__version__.startswith(("2.11.", "2.12.")):
+        public.add("torch/csrc/Layout.h")  # torch/extension.h has it in later ones.
     assert project.run("generate", yaml=ORDINARY).code == 0
     assert torch_headers_named_in(project.folder / "generated") - public == set()
     assert torch_headers_named_in(ROOT / "generated") - public == {
@@ -82,13 +84,21 @@ def test_torch_still_means_the_same_by_them(zoo):
 
 
 def test_inductors_search_skips_our_operators_only_where_it_must(zoo):
-    is_faulty = torch.__version__.startswith(zoo._inductor._FAULTY_RELEASES)
+    is_faulty = not torch.__version__.startswith(("2.11.", "2.12."))
     module = pytest.importorskip("torch._library._out_variant")
     assert (module.to_out_variant.__module__ != module.__name__) == is_faulty
     if is_faulty:
         assert module.to_out_variant(torch.ops.zoo.reverse.default) is None
         lowering = inspect.getsource(pytest.importorskip("torch._inductor.ir"))
         assert "        from torch._library._out_variant import" in lowering
+
+
+def test_inductor_passes_a_symbolic_size_once(zoo):
+    def pad(x):
+        return zoo.pad(x, x.size(0))
+
+    x = torch.arange(3.0)
+    assert torch.compile(pad, fullgraph=True, dynamic=True)(x).equal(pad(x))
 
 
 def test_that_search_may_change_its_signature(zoo, monkeypatch):

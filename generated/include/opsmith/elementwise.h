@@ -37,20 +37,39 @@ inline Geometry geometry(const Tensor& tensor) {
 // The steps through `out`, which is not empty. Refuses one whose elements collide.
 Walk walk_output(const Tensor& out);
 
-// `input`, or a copy if writing `out` would change elements that are yet to be read.
-// Refuses one that does not broadcast to `out`.
-Tensor readable_input(const Tensor& input, const Tensor& out);
+// `input`, or a copy in `spare` if writing `out` would change elements that are yet to
+// be read. Refuses one that does not broadcast to `out`.
+const Tensor& readable_input(const Tensor& input, const Tensor& out,
+                             std::optional<Tensor>&& spare = {});
+
+// Whether a kernel can take all of `input` as it is, for a contiguous `out`.
+template <class In, class Out>
+bool is_in_step(const Tensor& input, const Tensor& out, std::span<const Out> results) {
+  if (!input.is_cpu() || !input.is_contiguous() || !input.sizes().equals(out.sizes())) {
+    return false;
+  }
+  const In* const values = input.const_data_ptr<In>();
+  const std::less_equal<const void*> precedes;
+  return precedes(values + results.size(), results.data()) ||
+         precedes(results.data() + results.size(), values);
+}
 
 // Calls `kernel(inputs..., out, count)` on contiguous runs. The inputs broadcast to
 // `out`. Each tensor may have any strides, and the inputs may overlap `out`.
 template <class Out, class... In, class Kernel, class... Tensors>
 void for_each_element(const Kernel& kernel, const Tensor& out,
                       const Tensors&... inputs) {
-  if (out.numel() == 0) {
+  const int64_t numel = out.numel();
+  if (numel == 0) {
+    return;
+  }
+  Out* const results = out.mutable_data_ptr<Out>();
+  if (numel <= kRun && out.is_cpu() && out.is_contiguous() &&
+      (is_in_step<In>(inputs, out, std::span<const Out>(results, numel)) && ...)) {
+    kernel(inputs.template const_data_ptr<In>()..., results, numel);
     return;
   }
   const Walk walk = walk_output(out);
-  Out* const results = out.mutable_data_ptr<Out>();
   const auto run = [&](int64_t first, int64_t count, const In*... values) {
     Scratch<Out, kRun> scratch;
     const Out* next = scratch.items;
@@ -64,7 +83,7 @@ void for_each_element(const Kernel& kernel, const Tensor& out,
     }
   };
   const auto loop = [&](const StridedInput<In>&... readers) {
-    parallel_for(0, out.numel(), kGrain, [&](int64_t begin, int64_t end) {
+    parallel_for(0, numel, kGrain, [&](int64_t begin, int64_t end) {
       for_each_run(begin, end, run, readers...);
     });
   };

@@ -33,7 +33,9 @@ bool is_returnable(const c10::Type& type) {
 
 py::object to_python(c10::IValue value) {
   if (value.isTensor()) {
-    return py::cast(std::move(value).toTensor());
+    PyObject* const tensor = THPVariable_Wrap(std::move(value).toTensor());
+    return tensor ? py::reinterpret_steal<py::object>(tensor)
+                  : throw py::error_already_set();
   }
   if (value.isList()) {
     py::list items;
@@ -95,8 +97,16 @@ class Overload {
   }
 
   py::object call(Stack& stack) const {
+    // torch takes the GIL to drop a tensor's last reference from C++, so that waits.
+    c10::SmallVector<at::Tensor, 8> kept;
+    for (const c10::IValue& argument : stack) {
+      if (argument.isTensor()) {
+        kept.push_back(argument.toTensor());
+      }
+    }
     {
-      const py::gil_scoped_release release;
+      const std::unique_ptr<PyThreadState, decltype(&PyEval_RestoreThread)> without_gil(
+          PyEval_SaveThread(), PyEval_RestoreThread);
       op_.callBoxed(stack);
     }
     if (stack.size() < 2) {
@@ -146,11 +156,16 @@ PyObject* call(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
       count == 2 && PyTuple_Check(arguments[0]) && PyDict_Check(arguments[1]),
       "expected the tuple and the dict of a call");
   if (!at::impl::torch_function_mode_enabled()) {
-    Stack stack;
+    // The memory of the last call's, which the GIL guards.
+    static Stack& spare = *new Stack;
+    Stack stack = std::move(spare);
     for (const Overload& overload :
          *static_cast<std::vector<Overload>*>(PyCapsule_GetPointer(self, nullptr))) {
       if (overload.bind(arguments[0], arguments[1], stack)) {
-        return overload.call(stack).release().ptr();
+        py::object result = overload.call(stack);
+        stack.clear();
+        spare = std::move(stack);
+        return result.release().ptr();
       }
     }
   }

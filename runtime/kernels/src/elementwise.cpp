@@ -12,7 +12,8 @@ Walk walk_output(const Tensor& out) {
   return walk;
 }
 
-Tensor readable_input(const Tensor& input, const Tensor& out) {
+const Tensor& readable_input(const Tensor& input, const Tensor& out,
+                             std::optional<Tensor>&& spare) {
   OPSMITH_CHECK(input.is_cpu(), "for_each_element: an input is not on the CPU");
   const Region read = region_of(input), written = region_of(out);
   const auto fits = [](int64_t size, int64_t full) {
@@ -23,7 +24,8 @@ Tensor readable_input(const Tensor& input, const Tensor& out) {
                                written.sizes.rbegin(), fits),
                 "for_each_element: an input of shape ", sizes_text(spec_of(input)),
                 " does not broadcast to ", sizes_text(spec_of(out)));
-  return read.overlaps(written) && read != written ? copy_of(input) : input;
+  return read.overlaps(written) && read != written ? spare.emplace(copy_of(input))
+                                                   : input;
 }
 
 }  // namespace opsmith

@@ -10,8 +10,10 @@ Walk::Walk(Geometry input, Geometry output) {
       order[count++] = d;
     }
   }
-  std::sort(order, order + count,
-            [&](size_t a, size_t b) { return output.strides[a] < output.strides[b]; });
+  const auto stride = [&](size_t d) { return output.strides[d]; };
+  if (!std::ranges::is_sorted(order, order + count, {}, stride)) {
+    std::ranges::sort(order, order + count, {}, stride);
+  }
 
   const size_t missing = output.sizes.size() - input.sizes.size();
   for (const size_t d : std::span(order, count)) {

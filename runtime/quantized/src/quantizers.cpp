@@ -24,6 +24,10 @@ const at::Quantizer& quantizer_of(const at::Tensor& tensor) {
   return *static_cast<at::QTensorImpl*>(tensor.unsafeGetTensorImpl())->quantizer();
 }
 
+bool is_unknown(const at::Quantizer& quantizer) {
+  return typeid(quantizer) == typeid(at::UnknownQuantizer);
+}
+
 struct Maker {
   const char* who;
   at::ScalarType dtype;
@@ -101,11 +105,7 @@ void set_quantizer(const char* who, const at::Tensor& out, const Quantization& h
 }  // namespace
 
 bool has_unknown_quantizer(const at::Tensor& tensor) {
-  if (!tensor.is_quantized()) {
-    return false;
-  }
-  const at::Quantizer& quantizer = quantizer_of(tensor);
-  return typeid(quantizer) == typeid(at::UnknownQuantizer);
+  return tensor.is_quantized() && is_unknown(quantizer_of(tensor));
 }
 
 at::ScalarType code_dtype(const char* who, at::ScalarType dtype) {
@@ -156,9 +156,9 @@ PerTensor per_tensor_parameters(const char* who, const char* name,
                                 const at::Tensor& tensor) {
   TORCH_CHECK(tensor.is_quantized(), who, ": ", name,
               " must be a quantized tensor, but is ", dtype_name(tensor.scalar_type()));
-  TORCH_CHECK(!has_unknown_quantizer(tensor), who, ": ", name,
-              " has no scale and zero point; it was allocated but never quantized");
   const at::Quantizer& quantizer = quantizer_of(tensor);
+  TORCH_CHECK(!is_unknown(quantizer), who, ": ", name,
+              " has no scale and zero point; it was allocated but never quantized");
   TORCH_CHECK(quantizer.qscheme() == at::kPerTensorAffine, who, ": ", name,
               " must be quantized per tensor, but is ", toString(quantizer.qscheme()));
   const auto& affine = static_cast<const at::PerTensorAffineQuantizer&>(quantizer);
