@@ -9,6 +9,13 @@ include(csrc/kernels/sources.cmake)
 
 opsmith_add_extension(qops ${KERNELS})
 target_include_directories(qops PRIVATE csrc)
+# Loading torch's headers is most of an operator's compile time, so those with the same
+# initial share it. An edit still recompiles only one group.
+foreach(source IN LISTS OPSMITH_SOURCES)
+  if(source MATCHES "/src/ops/([a-z])[^/]*$")
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ops_${CMAKE_MATCH_1})
+  endif()
+endforeach()
 # Apart from the kernels, which have no use for torch's headers.
 _opsmith_add_part(qops qops_ops ${OPS})
 target_precompile_headers(qops_ops PRIVATE <ATen/core/Tensor.h> <ATen/Parallel.h>)
