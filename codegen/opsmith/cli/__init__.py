@@ -2,46 +2,39 @@
 
 import argparse
 import gc
+import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
 
 from opsmith import __version__
-from opsmith.cli import (
-    compat,
-    explain,
-    generate,
-    importing,
-    init,
-    lint,
-    listing,
-    scaffold,
-)
 from opsmith.cli.project import COULD_NOT
 from opsmith.diagnostics import Failure
 from opsmith.diagnostics.formats import printable
 
-_COMMANDS = {
-    "generate": generate,
-    "lint": lint,
-    "list": listing,
-    "compat": compat,
-    "init": init,
-    "import": importing,
-    "scaffold": scaffold,
-    "explain": explain,
+_MODULES = {
+    "generate": "generate",
+    "lint": "lint",
+    "list": "listing",
+    "compat": "compat",
+    "init": "init",
+    "import": "importing",
+    "scaffold": "scaffold",
+    "explain": "explain",
 }
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    """A command that is named does not wait for the others' imports."""
     parser = argparse.ArgumentParser(
         prog="opsmith",
         description="Generates everything around a PyTorch operator except its kernel.",
     )
     parser.add_argument("--version", action="version", version=f"opsmith {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
+    for name in argv[:1] if argv and argv[0] in _MODULES else _MODULES:
+        module = importlib.import_module(f"opsmith.cli.{_MODULES[name]}")
         command = commands.add_parser(name, help=module.__doc__, allow_abbrev=False)
         command.description = module.__doc__
         module.add_arguments(command)
@@ -53,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    arguments = _parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = _parser(argv).parse_args(argv)
     # The model is many small objects that all stay alive: collecting only costs time.
     was_collecting = gc.isenabled()
     gc.disable()

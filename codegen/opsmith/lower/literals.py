@@ -80,6 +80,8 @@ def cpp_literal(value: Value) -> str:
 
 
 def printable_lines(text: str) -> str:
+    if text.replace("\n", "").isprintable():
+        return text
     return "\n".join(map(printable, text.split("\n")))
 
 

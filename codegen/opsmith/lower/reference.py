@@ -9,6 +9,7 @@ from opsmith.lower.python import usage
 from opsmith.model import Operator, ScriptClass
 
 _CODE_OR_MARKUP = re.compile(r"(?<![`\\])`[^`\n|]+`(?!`)|([\\`*_\[\]<>#|&~])")
+_UNDERLINE = re.compile(r"(?m)^( *)([-=]+ *)$")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def _markdown(text: str) -> str:
     escaped = _CODE_OR_MARKUP.sub(
         lambda m: "\\" * bool(m[1]) + m[0], printable_lines(text)
     )
-    return re.sub(r"(?m)^( *)([-=]+ *)$", r"\1\\\2", escaped)
+    return _UNDERLINE.sub(lambda m: f"{m[1]}\\{m[2]}", escaped)
 
 
 def lower_page(name: str, operators: Sequence[Operator]) -> Page:

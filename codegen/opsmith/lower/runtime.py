@@ -8,7 +8,7 @@ from opsmith.lower.classes import class_header
 from opsmith.lower.literals import cpp_string
 from opsmith.lower.rules import nodes
 from opsmith.lower.target import Bindings, Target
-from opsmith.model import Abi, Library, Operator, Role
+from opsmith.model import Abi, Kernel, Library, Operator, Role
 from opsmith.model.shape_rule import DTYPE, Input, Literal, ShapeRule
 from opsmith.schema import TENSOR, BaseType, ClassType, Type, leaves
 
@@ -115,21 +115,21 @@ def boxed(library: Library, abi: Abi, rule_types: Iterable[str]) -> Boxed:
 def overloaded_kernels(library: Library) -> Iterator[str]:
     """Their names. Any may be, where the library's own headers declare more."""
     is_adopted = any(operator.is_adopted for operator in library.operators)
-    users: dict[str, list[Operator]] = {}
+    users: dict[str, dict[object, tuple[Operator, Kernel]]] = {}
     for operator in library.operators:
         for kernel in operator.declared_kernels:
-            users.setdefault(kernel.name.rpartition("::")[2], []).append(operator)
-    for name, operators in users.items():
-        if is_adopted or (len(operators) > 1 and _has_several_types(name, operators)):
+            # An operator's keys agree on its type, unless only some are structured.
+            uses = users.setdefault(kernel.name.rpartition("::")[2], {})
+            uses[operator.name, kernel.name, kernel in operator.kernels] = (
+                operator,
+                kernel,
+            )
+    for name, uses in users.items():
+        if is_adopted or (len(uses) > 1 and _have_several_types(uses.values())):
             yield name
 
 
-def _has_several_types(name: str, operators: Iterable[Operator]) -> bool:
-    found = (
-        signatures.of_kernel(operator, kernel).type
-        for operator in operators
-        for kernel in operator.declared_kernels
-        if kernel.name.rpartition("::")[2] == name
-    )
+def _have_several_types(uses: Iterable[tuple[Operator, Kernel]]) -> bool:
+    found = (signatures.of_kernel(*use).type for use in uses)
     first = next(found)
     return any(type != first for type in found)

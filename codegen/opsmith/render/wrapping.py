@@ -12,7 +12,7 @@ from opsmith.diagnostics.formats import columns
 _CPP_WIDTH, _PYTHON_WIDTH = 100, 88
 _STRING = r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'"""
 # A comparison has a space before it, and the bracket of a template has none.
-_CPP_TOKEN = re.compile(_STRING + r"|->| [<>]|[(){}<>\[\],]| (?:&&|\|\|)")
+_CPP_TOKEN = re.compile(_STRING + r"|->| (?:[<>]|&&|\|\|)|[(){}<>\[\],]")
 _CPP_STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")([^"]*)')
 _PYTHON_TOKEN = re.compile(_STRING + r"|[()\[\],]")
 _PARAMETER = re.compile(r"(?P<name> +\w+: )(?P<type>[^=]+?)(?P<rest>( = .*)?,)")
