@@ -92,9 +92,10 @@ def test_each_rules_example_breaks_that_rule_alone(project, name):
         ("- func: f(Tensor x,) -> ()", "schema-syntax", ")", "a type"),
         ("- func: f.default() -> ()", "schema-syntax", "default", "reserves"),
         ("- func: f(Tensor\xa0x) -> ()", "schema-syntax", "\xa0", "NO-BREAK SPACE"),
-        ("- func: f() -> None", "unknown-type", "None", "`()`"),
+        ("- func: f() -> void", "unknown-type", "void", "`()`"),
         ("- func: f(Optional[Tensor] x) -> ()", "unknown-type", "Optional", "`T?`"),
-        ("- func: f(Tensor x=None) -> ()", "bad-default", "None", "`Tensor?`"),
+        ("- func: f(int[] x=None) -> ()", "bad-default", "None", "`int[]?`"),
+        ("- class: C(Tensor x=None)", "bad-default", "None", "`Tensor?`"),
         ("- func: f(bool x=true) -> ()", "bad-default", "true", "`True`"),
         ("- func: f(int x, int x) -> ()", "bad-argument", "int x)", "two arguments"),
         (

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ import yaml
 
 from opsmith.diagnostics import Report, Source, Text
 from opsmith.schema import Constant, parse_schema
+from opsmith.schema.table import ROWS
 from support.paths import TORCH_YAML, outside_data
 
 
@@ -35,12 +37,23 @@ def as_torch_stores(value):
     return list(value) if isinstance(value, tuple) else value
 
 
+def check_respelt(text, registered):
+    """Only the type that torch stores for a number may change, and only to its own."""
+    was, now = (torch._C.parse_schema(each).arguments[0] for each in (text, registered))
+    assert meaning(re.sub(r"=.*\) ->", ") ->", text)) == meaning(
+        re.sub(r"=.*\) ->", ") ->", registered)
+    )
+    assert was.default_value == now.default_value, text
+    assert type(now.default_value).__name__ in str(now.type), text
+
+
 def check_round_trip(text):
     schema, report = parse(text)
     assert schema is not None, (text, report.diagnostics)
-    assert meaning(str(schema)) == meaning(text)
+    if meaning(str(schema)) != meaning(text):
+        check_respelt(text, str(schema))
     assert parse(str(schema))[0] == schema
-    theirs = torch._C.parse_schema(text.replace("Dimname", "str")).arguments
+    theirs = torch._C.parse_schema(str(schema).replace("Dimname", "str")).arguments
     for ours, argument in zip(schema.arguments, theirs, strict=True):
         assert (ours.name, ours.keyword_only) == (argument.name, argument.kwarg_only)
         if ours.default:
@@ -156,3 +169,75 @@ def test_whatever_is_accepted_means_the_same_to_torch():
             check_round_trip(text)
             accepted += 1
     assert accepted > 1000
+
+
+def test_every_dtype_is_a_default_by_name_and_by_number():
+    dtypes = {each for each in vars(torch).values() if isinstance(each, torch.dtype)}
+    known = [d for d in dtypes if as_torch_stores(Constant(str(d)[6:])) <= 45]
+    assert len(known) == 46
+    for dtype in known:
+        name = str(dtype).removeprefix("torch.")
+        for written in (name, as_torch_stores(Constant(name))):
+            text = f"f(ScalarType t={written}) -> ()"
+            check_round_trip(text)
+            assert parse(text)[0].arguments[0].default.value == Constant(name)
+
+
+# torch's parser takes nearly any literal for any type. These are the ones that mean
+# something.
+INTEGERS = "None 0 -3 True Mean"
+MEANINGFUL = {
+    **dict.fromkeys(("int", "SymInt"), INTEGERS),
+    "DeviceIndex": "None 0 -3 True",
+    **dict.fromkeys(("float", "Scalar"), "None 0 1 -3 1.5 1e3 True"),
+    **dict.fromkeys(("bool", "SymBool"), "None 0 1 True False"),
+    "str": "None 'x' \"cpu\"",
+    "Device": "None 'cpu' 'cuda:1'",
+    "ScalarType": "None 24 long float8_e4m3fn",
+    "Layout": "None 0 strided",
+    "MemoryFormat": "None 2 contiguous_format",
+}
+
+
+def torch_takes(text):
+    try:
+        torch._C.parse_schema(text)
+    except (RuntimeError, ValueError):
+        return False
+    return True
+
+
+@pytest.mark.parametrize("name", sorted(ROWS.keys() - {"Dimname", "Dict"}))
+def test_a_default_is_taken_exactly_if_torch_takes_it(name):
+    literals = MEANINGFUL.get(name, "None").split()
+    arguments = [f"{name}{s} x={each}" for s in ("", "?") for each in literals]
+    arguments += [f"{name}{suffix} x=None" for suffix in ("[]", "[]?", "?[]")]
+    if name in ("int", "SymInt", "float", "bool"):
+        lists = "[]", "[0, 1]", "[True, False]"
+        arguments += [f"{name}{s} x={each}" for s in ("[]", "[]?") for each in lists]
+        arguments += [f"{name}[2] x={each}" for each in ("1", "True", "[0, 1]")]
+    for text in (f"f({argument}) -> ()" for argument in arguments):
+        assert (parse(text)[0] is not None) == torch_takes(text), text
+        if torch_takes(text):
+            check_round_trip(text)
+
+
+@pytest.mark.parametrize(
+    ("written", "registered", "warnings"),
+    [
+        ("f(float? c=1) -> None", "f(float? c=1.0) -> ()", []),
+        ("f(int b=True, bool c=0) -> NoneType", "f(int b=1, bool c=False) -> ()", []),
+        ("f(int b=None) -> ()", "f(int b=None) -> ()", ["unfit-default"]),
+        ("f(Device? d='cpu') -> ()", "f(Device? d='cpu') -> ()", ["unfit-default"]),
+    ],
+)
+def test_what_a_cpp_kernel_could_not_read(written, registered, warnings):
+    schema, report = parse(written)
+    assert str(schema) == registered
+    assert [found.rule.name for found in report.diagnostics] == warnings
+
+
+def test_a_mapping_of_sections_is_called_one(project):
+    outcome = project.run("lint", yaml="official:\n- func: f() -> ()\ncustom: []")
+    assert outcome.code == 1
+    assert "a mapping of sections, such as `official`" in outcome.out

@@ -79,7 +79,7 @@ def test_a_mistake_is_named(project, text, words):
         (F + "  pointwise: self", 2, "add `f.plain`"),
         (F + "  pointwise: self\n  autogen: f.plain, f.out", 3, "`plain` forms only"),
         ("- func: f(int n) -> Tensor\n  dispatch: {CPU: f}", 2, "CompositeExplicit"),
-        ("- func: f(SymInt[] sizes) -> Tensor", 1, "write `int`"),
+        ("- func: f(SymBool flag) -> Tensor", 1, "write `bool`"),
         ("- func: f((int, int)? pair) -> Tensor", 1, "its parts"),
         ("- func: f(__torch__.torch.classes.a.B b) -> Tensor", 1, "its parts"),
         (F + "- class: T(Tensor t)", 2, "its fields"),

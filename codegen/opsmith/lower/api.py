@@ -107,7 +107,11 @@ def _cpp_default(argument: Argument, abi: Abi) -> str | None:
     if argument.default is None:
         return None
     value, inner = argument.default.value, required(argument.type)
-    if isinstance(value, tuple) and abi is Abi.STABLE:
+    if value is None and not argument.default.fits:
+        return None
+    if isinstance(value, tuple) and (
+        abi is Abi.STABLE or str(leaves(inner)[0]) == "bool"
+    ):
         return types.cpp_value(inner, abi) + cpp_literal(value)
     if isinstance(value, tuple):
         # Named types keep `{}` from meaning no list, and `{0}` from being ambiguous.

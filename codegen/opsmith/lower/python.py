@@ -10,7 +10,7 @@ from opsmith.lower.functions import Function
 from opsmith.lower.literals import docstring, python_literal, python_string
 from opsmith.lower.set_up import SetUp
 from opsmith.model import Operator, ScriptClass
-from opsmith.schema import Argument, Kind, TupleType
+from opsmith.schema import Argument, Kind, OptionalType, TupleType, required
 from opsmith.schema.names import Namer, python_name
 
 _BUILTIN = re.compile(r"(?<![\w.])(bool|int|float|complex|str|list|tuple|dict)\b")
@@ -211,7 +211,9 @@ def _parameters(
             parameters.append("*")
         text = python_name(argument.name)
         if scope is not None:
-            text += f": {scope.spell(types.python_parameter(argument.type))}"
+            is_none = argument.default and argument.default.value is None
+            type = OptionalType(required(argument.type)) if is_none else argument.type
+            text += f": {scope.spell(types.python_parameter(type))}"
         if argument.default:
             text += "=" if scope is None else " = "
             text += python_literal(argument.default.value)

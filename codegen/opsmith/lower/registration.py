@@ -12,7 +12,7 @@ from opsmith.lower.signatures import Variables
 from opsmith.model import Abi, Autograd, Form, Kernel, Library, Operator, Structure
 from opsmith.model.shape_rule import ShapeRule
 from opsmith.schema import Argument, Kind, Name
-from opsmith.schema.names import cpp_function
+from opsmith.schema.names import as_one_word, cpp_function
 
 _TAKEN = (*RESERVED, "m", "Structure", "as_meta", "left_out", "overload", "adapted")
 _WRITES = {Kind.OUT: ", Write::kOut", Kind.INPLACE: ", Write::kInPlace"}
@@ -98,7 +98,7 @@ class Registration:
     ) -> str:
         namespace = user.name.namespace
         prefix = f"{namespace}_" * (namespace != self._context.library.namespace)
-        name = f"{prefix}{user.name.local.replace('.', '_')}_rule"
+        name = f"{prefix}{as_one_word(user.name)}_rule"
         function = self._context.rule(name, rule, inputs, user.abi)
         self.rules.append(replace(function, condition=when))
         return f"as_meta({name})"

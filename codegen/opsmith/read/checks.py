@@ -1,6 +1,7 @@
 """Checks on whole operators, and on the names that they take in each language."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from types import ModuleType
 from typing import TypeVar
 
@@ -20,8 +21,8 @@ NAME_COLLISION = Rule(
     "name-collision",
     """Two different names become one in C++ or Python, or a name is needed there.
 
-    `f.out` is `f_out` in C++, and a keyword such as `from` is `from_` in Python.""",
-    "- func: f.out(Tensor self) -> Tensor\n- func: f_out(Tensor self) -> Tensor",
+    A keyword gets a `_`: `new` is `new_` in C++, and `lambda` `lambda_` in Python.""",
+    "- func: new(Tensor self) -> Tensor\n- func: new_(Tensor self) -> Tensor",
 )
 BAD_ALIAS = Rule(
     "bad-alias",
@@ -104,6 +105,31 @@ def _clashes(
             yield first, item
 
 
+def _is_named_in_cpp(operator: Operator) -> bool:
+    return bool(not operator.is_adopted or operator.structure or operator.rule)
+
+
+def told_apart(operators: Sequence[Operator]) -> tuple[Operator, ...]:
+    """`a_b.out` and `a.b_out` both spell their dot, so their order does not matter."""
+    pairs = _clashes(
+        filter(_is_named_in_cpp, operators),
+        lambda o: (o.name.namespace, cpp_function(o.name)),
+        lambda o: o.name,
+    )
+    spelt = {o.name: replace(o.name, spells_dot=True) for pair in pairs for o in pair}
+
+    def renamed(operator: Operator) -> Operator:
+        if operator.name in spelt:
+            schema = replace(operator.schema, name=spelt[operator.name])
+            operator = replace(operator, schema=schema)
+        if (shared := operator.structure) and shared.owner in spelt:
+            shared = replace(shared, owner=spelt[shared.owner])
+            operator = replace(operator, structure=shared)
+        return operator
+
+    return tuple(map(renamed, operators))
+
+
 def _check_names(library: Library, report: Report) -> None:
     operators = library.operators
     for first, second in _clashes(operators, lambda o: o.name, id):
@@ -114,9 +140,8 @@ def _check_names(library: Library, report: Report) -> None:
     def collide(operator: Operator, message: str) -> None:
         report.add(NAME_COLLISION.at(operator.name_span, message, "rename it"))
 
-    named_in_cpp = (o for o in operators if not o.is_adopted or o.structure or o.rule)
     for first, second in _clashes(
-        named_in_cpp,
+        filter(_is_named_in_cpp, operators),
         lambda o: (o.name.namespace, cpp_function(o.name)),
         lambda o: o.name,
     ):

@@ -9,7 +9,7 @@ from opsmith.meta import Definitions
 from opsmith.model import DISPATCH_KEYS, Kernel, Library, Operator, Structure
 from opsmith.model.shape_rule import ShapeRule
 from opsmith.read import autogen, fakes, preprocessor, structures, tree, values
-from opsmith.read.checks import check_library
+from opsmith.read.checks import check_library, told_apart
 from opsmith.read.classes import read_class
 from opsmith.read.entries import Entry, EntryReader
 from opsmith.read.pointwise import read_pointwise
@@ -63,7 +63,9 @@ def read_library(sources: Sequence[Source], namespace: str, report: Report) -> L
         operators += [operator, *_added_by(entry, operator, report)]
     classes = (read_class(node, namespace, definitions, report) for node in class_nodes)
     library = Library(
-        namespace, autogen.without_twins(operators), tuple(filter(None, classes))
+        namespace,
+        told_apart(autogen.without_twins(operators)),
+        tuple(filter(None, classes)),
     )
     check_library(library, report)
     return library
@@ -83,8 +85,23 @@ def _entry_nodes(source: Source, report: Report) -> Iterator[tree.Pairs]:
                     continue
                 wanted = "a list of entries" if node is root else "an entry"
                 message = f"expected {wanted}, found {values.describe(node)}"
-                mistake = BAD_FILE.mistake(node.span, message, _ENTRY_FORM)
+                help = _ENTRY_FORM
+                if sections := _sections(node):
+                    message = f"this is a mapping of sections, such as `{sections[0]}`"
+                    help = "delete the sections' names, so that the file is one list"
+                mistake = BAD_FILE.mistake(node.span, message, help)
                 report.add((find_cause() or mistake).diagnostic)
+
+
+def _sections(node: tree.Node) -> list[str]:
+    """The keys that hold lists, in a mapping that is no entry itself."""
+    if not isinstance(node, tree.Pairs) or node.by_key.keys() & {
+        "func",
+        "def",
+        "class",
+    }:
+        return []
+    return [key for key, (_, v) in node.by_key.items() if isinstance(v, tree.Items)]
 
 
 def _define(node: tree.Pairs, definitions: Definitions, report: Report) -> None:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from opsmith.schema.table import ROWS, Literals, Row
-from opsmith.schema.types import BaseType, ListType, OptionalType, Type, required
+from opsmith.schema.types import BaseType, ListType, Type, required
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +27,8 @@ class Default:
 
     text: str = field(compare=False)
     value: Value
+    fits: bool = field(default=True, compare=False)
+    """Whether what torch stores for it is of the argument's type."""
 
 
 class BadDefault(Exception):
@@ -41,6 +43,7 @@ _REMEDIES = {
     Literals.TEXT: "write a string in quotes",
     Literals.DEVICE: 'write a device in quotes, such as "cpu"',
 }
+_IN_LISTS = (Literals.INTEGER, Literals.REAL, Literals.TRUTH)
 _INTEGER = re.compile(r"-?[0-9]{1,19}")
 _REAL = re.compile(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 HEXADECIMAL = re.compile(r"-?0[xX][0-9A-Fa-df]+")
@@ -54,26 +57,48 @@ _DEVICE = re.compile(
 
 def interpret(type: Type, written: str | list[str]) -> Default:
     """The default of `type` spelt as one literal, or as a list of them."""
-    text = written if isinstance(written, str) else f"[{', '.join(written)}]"
-    if text == "None":
-        if not isinstance(type, OptionalType):
-            raise BadDefault(f"make the type optional: `{type}?`")
-        return Default(text, None)
     inner = required(type)
-    # Under a `?`, torch goes by the spelling alone, and reads these as something else.
-    if inner is not type and (isinstance(inner, ListType) or str(inner) == "Device"):
-        raise BadDefault("default to `None`, or remove the `?`")
-    if str(type) == "float?" and not _looks_real(text):
-        raise BadDefault("write a number with a decimal point, such as `1.0`")
+    is_optional = inner is not type
+    row = _row(type.element if isinstance(type, ListType) else type)
+    if row and not row.takes_default:
+        raise BadDefault(f"torch allows one only if the type is optional: `{type}?`")
+    if written == "None":
+        # Without a `?`, torch expects a list or a device's name.
+        if not is_optional and (not _row(type) or _literals(type) is Literals.DEVICE):
+            raise BadDefault(f"make the type optional: `{type}?`")
+        return Default("None", None, fits=is_optional)
     if isinstance(inner, BaseType) and isinstance(written, str):
-        return Default(text, _scalar(inner, written))
-    if not isinstance(inner, ListType) or not _is_plain_number(inner.element):
+        text = _respelt(inner, written, is_optional)
+        # Under a `?`, torch goes by the spelling alone.
+        if str(type) == "float?" and not _looks_real(text):
+            raise BadDefault("write a number with a decimal point, such as `1.0`")
+        return Default(text, _scalar(inner, text), fits=str(type) != "Device?")
+    if not isinstance(inner, ListType) or _literals(inner.element) not in _IN_LISTS:
         raise BadDefault(_remedy(inner))
+    if is_optional:
+        raise BadDefault("default to `None`, or remove the `?`")
     if isinstance(written, str):
         if inner.size is None:
             raise BadDefault(f"write a list: `[{written}]`")
-        written = [written] * inner.size
-    return Default(text, tuple(_number(inner.element, item) for item in written))
+        text, items = written, [written] * inner.size
+    else:
+        text, items = f"[{', '.join(written)}]", written
+    if _literals(inner.element) is Literals.TRUTH:
+        if inner.size not in (None, len(items)) or {*items} - {"True", "False"}:
+            raise BadDefault("write `True` or `False` for each item")
+        return Default(text, tuple(item == "True" for item in items))
+    return Default(text, tuple(_number(inner.element, item) for item in items))
+
+
+def _respelt(type: Type, text: str, is_optional: bool) -> str:
+    """torch would store these as another type, which a C++ kernel could not read."""
+    literals = _literals(type)
+    if literals is Literals.TRUTH:
+        return {"0": "False", "1": "True"}.get(text, text)
+    if literals in (Literals.INTEGER, Literals.REAL):
+        text = {"False": "0", "True": "1"}.get(text, text)
+    needs_point = literals is Literals.REAL and is_optional and _INTEGER.fullmatch(text)
+    return f"{text}.0" if needs_point else text
 
 
 def _row(type: Type) -> Row | None:
@@ -82,10 +107,6 @@ def _row(type: Type) -> Row | None:
 
 def _literals(type: Type) -> Literals:
     return row.literals if (row := _row(type)) else Literals.NONE
-
-
-def _is_plain_number(type: Type) -> bool:
-    return _literals(type) in (Literals.INTEGER, Literals.REAL)
 
 
 def _scalar(type: BaseType, text: str) -> Value:

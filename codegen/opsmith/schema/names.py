@@ -48,9 +48,13 @@ def cpp_name(word: str) -> str:
     return f"{word}_" if is_taken else word
 
 
+def as_one_word(name: Name) -> str:
+    """`add_out` for `add.out`, or `add_dot_out` beside an operator `add_out`."""
+    return name.local.replace(".", "_dot_" if name.spells_dot else "_")
+
+
 def cpp_function(name: Name) -> str:
-    """`add_out` for `add.out`."""
-    return cpp_name(name.local.replace(".", "_"))
+    return cpp_name(as_one_word(name))
 
 
 class Namer:

@@ -33,6 +33,16 @@ BAD_DEFAULT = Rule(
     relies on the default.""",
     "- func: scale(Tensor self, int times=1.5) -> Tensor",
 )
+UNFIT_DEFAULT = Rule(
+    "unfit-default",
+    """torch takes a default, but stores it as another type than the argument's.
+
+    That is `None` without a `?`, and a name for a `Device?`. The operator is registered
+    as written, and a `torch.ops` call that leaves the argument out fails if it reaches
+    a C++ kernel.""",
+    "- func: scale(Tensor self, Tensor bias=None) -> Tensor",
+    Severity.WARNING,
+)
 HEXADECIMAL_DEFAULT = Rule(
     "hexadecimal-default",
     """An integer default is written in hexadecimal, which torch reads as 0.
@@ -81,7 +91,7 @@ def parse_schema(
     """The schema, or None if mistakes in it were added to the report."""
     errors = report.error_count
     with report:
-        schema = _Parser(text, report).schema(has_returns)
+        schema = _Parser(text, report, has_returns).schema()
         if report.error_count == errors:
             return schema
     return None
@@ -111,12 +121,13 @@ def _name(tokens: Tokens) -> Name:
 
 
 class _Parser:
-    def __init__(self, text: Text, report: Report) -> None:
+    def __init__(self, text: Text, report: Report, has_returns: bool) -> None:
         self._tokens = Tokens(text)
+        self._has_returns = has_returns
         self._report = report
 
-    def schema(self, has_returns: bool) -> Schema:
-        tokens = self._tokens
+    def schema(self) -> Schema:
+        tokens, has_returns = self._tokens, self._has_returns
         name = _name(tokens)
         tokens.expect("(", _FORM if has_returns else _CLASS_FORM)
         arguments = self._arguments()
@@ -161,6 +172,9 @@ class _Parser:
 
     def _returns(self) -> tuple[Argument, ...]:
         tokens = self._tokens
+        # Either way Python gets `None`, and no C++ kernel can return that as a value.
+        if tokens.accept("None") or tokens.accept("NoneType"):
+            return ()
         if not tokens.accept("("):
             return (self._return(),)
         returns: list[Argument] = []
@@ -318,6 +332,13 @@ class _Parser:
             message = f"this is not a default for `{type}`"
             self._report.add(BAD_DEFAULT.at(tokens.span(first), message, str(remedy)))
             return Default("None", None)
+        if not default.fits:
+            # Nothing but C++ makes an object of a class.
+            rule = UNFIT_DEFAULT if self._has_returns else BAD_DEFAULT
+            message = f"C++ cannot read this default as `{type}`"
+            is_none = default.value is None
+            help = f"make the type optional: `{type}?`" if is_none else "remove the `?`"
+            self._report.add(rule.at(tokens.span(first), message, help))
         for literal in [written] if isinstance(written, str) else written:
             if HEXADECIMAL.fullmatch(literal):
                 message = f"torch reads `{literal}` as 0"

@@ -21,6 +21,8 @@ class Name:
     namespace: str
     name: str
     overload: str = ""
+    spells_dot: bool = field(default=False, compare=False)
+    """In C++, where it would otherwise have another operator's name."""
 
     @property
     def local(self) -> str:

@@ -43,6 +43,8 @@ class Row:
     in_rule: str = ""
     """What a shape rule sees it as, if it can."""
     literals: Literals = Literals.NONE
+    takes_default: bool = True
+    """Whether torch's parser lets it have any without a `?`."""
     constants: tuple[str, ...] = ()
     """Its values in the `torch` module, in the order that C++ numbers them."""
     words: Mapping[str, int] = field(default_factory=dict)
@@ -57,6 +59,14 @@ DTYPES = (
     *("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"),
     *("complex32", "complex64", "complex128", "bool", "qint8", "quint8", "qint32"),
     "bfloat16",
+)
+_NUMBERED_DTYPES = (
+    *DTYPES,
+    *("quint4x2", "quint2x4", "bits1x8", "bits2x4", "bits4x2", "bits8", "bits16"),
+    *("float8_e5m2", "float8_e4m3fn", "float8_e5m2fnuz", "float8_e4m3fnuz"),
+    *("uint16", "uint32", "uint64"),
+    *(f"{kind}{bits}" for kind in ("uint", "int") for bits in range(1, 8)),
+    *("float8_e8m0fnu", "float4_e2m1fn_x2"),
 )
 DTYPE_SYNONYMS = {
     "short": "int16",
@@ -108,9 +118,10 @@ ROWS = {
         cpp_list="c10::SymIntArrayRef",
         cpp_optional_list="at::OptionalSymIntArrayRef",
         concrete="int",
-        instead_of_stable="write `int`",
+        stable="int64_t",
         in_rule="int",
         literals=Literals.INTEGER,
+        words={"Mean": 1},
         taken_by=_NUMBERS,
     ),
     "float": Row(
@@ -141,6 +152,7 @@ ROWS = {
         instead_of_stable="write `bool`",
         in_rule="bool",
         literals=Literals.TRUTH,
+        takes_default=False,
     ),
     "complex": Row(
         "c10::complex<double>",
@@ -174,9 +186,9 @@ ROWS = {
         {"ScalarType": "torch.float32"},
         stable="torch::headeronly::ScalarType",
         in_rule="torch.dtype",
-        constants=DTYPES,
+        constants=_NUMBERED_DTYPES,
         words={
-            **{name: number for number, name in enumerate(DTYPES)},
+            **{name: number for number, name in enumerate(_NUMBERED_DTYPES)},
             **{word: DTYPES.index(name) for word, name in DTYPE_SYNONYMS.items()},
             "complex": DTYPES.index("complex64"),
         },
@@ -199,7 +211,10 @@ ROWS = {
         words={"contiguous_format": 0},
     ),
     "QScheme": Row(
-        "at::QScheme", "torch.qscheme", {"QScheme": "torch.per_tensor_affine"}
+        "at::QScheme",
+        "torch.qscheme",
+        {"QScheme": "torch.per_tensor_affine"},
+        takes_default=False,
     ),
     "Device": Row(
         "at::Device",
@@ -226,9 +241,14 @@ ROWS = {
         instead_of_stable="pass a seed, as an `int` or in a tensor",
     ),
     "Storage": Row(
-        "at::Storage", "torch.UntypedStorage", {"Storage": "x.untyped_storage()"}
+        "at::Storage",
+        "torch.UntypedStorage",
+        {"Storage": "x.untyped_storage()"},
+        takes_default=False,
     ),
-    "Stream": Row("at::Stream", "torch.Stream", {"Stream": "torch.Stream()"}),
+    "Stream": Row(
+        "at::Stream", "torch.Stream", {"Stream": "torch.Stream()"}, takes_default=False
+    ),
     "Dimname": Row("at::Dimname", "str | None", _TEXT, cpp_list="at::DimnameList"),
     "Dict": Row(
         "c10::Dict<{0}, {1}>",
@@ -236,6 +256,7 @@ ROWS = {
         {"Dict({0}, {1})": "{{{0}: {1}}}"},
         cpp_parameter="const c10::Dict<{0}, {1}>&",
         cpp_header="<ATen/core/Dict.h>",
+        takes_default=False,
         instead_of_stable="pass its keys and its values as two lists",
         parameters=(
             ("str", "int", "float", "bool"),
