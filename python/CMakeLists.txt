@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.24)
 project(qops LANGUAGES CXX)
 
+# torch has loaded its libraries before ours. A search path into its folder would only
+# make CMake warn of torch's own libgomp.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+
 # `csrc` and `generated` are links to the top of the repository.
 include(generated/opsmith.cmake)
 
