@@ -239,7 +239,13 @@ def share_memory(first, second, distance, arguments):
         arguments[name] = quantized(view.copy_(tensor), *quantizer(arguments[name]))
     # Shared codes can be written only with the parameters that they have.
     if "scale" in arguments and len(own := quantizer(arguments[first])) == 2:
-        arguments["scale"], arguments["zero_point"] = own
+        for name, value in zip(("scale", "zero_point"), own, strict=True):
+            if name == second:
+                arguments[name].fill_(value)
+            elif torch.is_tensor(arguments[name]):
+                arguments[name] = torch.full_like(arguments[name], value)
+            else:
+                arguments[name] = value
 
 
 def resize_all(old, new, arguments):
