@@ -35,9 +35,15 @@ void for_each_group_of(WeightShape shape, Copy copy) {
 
 template <class Copy>
 void for_each_group(WeightShape shape, Copy copy) {
-  shape.format->depth_group* shape.format->item_bytes == 4
-      ? for_each_group_of<4>(shape, copy)
-      : for_each_group_of<2>(shape, copy);
+  const int64_t group_bytes = shape.format->depth_group * shape.format->item_bytes;
+  switch (group_bytes) {
+    case 2:
+      return for_each_group_of<2>(shape, copy);
+    case 4:
+      return for_each_group_of<4>(shape, copy);
+    default:
+      throw std::logic_error("packing has no case for this format's size of group");
+  }
 }
 
 void pack(WeightShape shape, WeightTraits traits, const void* rows, Biases biases,
