@@ -1521,9 +1521,11 @@
         assert tensor.shape == tuple(shape), f"{name} must have the shape {tuple(shape)}, but has {tensor.shape}"
         return floats(tensor, name)
 
+    def inverse_rms(input, eps):
+        return torch.rsqrt(rows(input).pow(2).mean(-1, keepdim=True) + eps)
+
     def rms_normalized(input, weight, eps):
-        inverse = torch.rsqrt(rows(input).pow(2).mean(-1, keepdim=True) + eps)
-        return input * inverse * shaped(weight, "weight", input.shape[-1:])
+        return input * inverse_rms(input, eps) * shaped(weight, "weight", input.shape[-1:])
 
     def added_to(residual, input):
         assert residual.dtype == input.dtype, f"input is {input.dtype} but residual is {residual.dtype}"
@@ -1606,6 +1608,13 @@
         codes, scales = quantized_rows(values.unflatten(-1, (-1, group_size)), dtype)
         return codes.flatten(-2), scales.squeeze(-1)
 
+    def quantized_rms_norm(input, weight, eps, dtype, group_size):
+        """A multiple of a row has the same codes, so only the scales are normalized."""
+        inverse = inverse_rms(input.float(), eps)
+        weighted = rows(input).float() * shaped(weight, "weight", input.shape[-1:])
+        codes, scales = quantized_in_groups(weighted, dtype, group_size)
+        return codes, scales * inverse
+
     def one_scale(scale):
         assert scale.numel() == 1, f"scale must hold 1 value, but has the shape {scale.shape}"
         return floats(scale, "scale").reshape(()).float()
@@ -1658,7 +1667,7 @@
 
 - func: rms_norm_quantize(Tensor input, Tensor weight, float eps=1e-6, ScalarType dtype=int8, int? group_size=None) -> (Tensor codes, Tensor scales)
   doc: "`rms_norm`, and then `quantize_per_token` or `quantize_per_group`, with no rounding between them."
-  formula: return quantized_in_groups(rms_normalized(input, weight, eps), dtype, group_size)
+  formula: return quantized_rms_norm(input, weight, eps, dtype, group_size)
   autogen: rms_norm_quantize.out
 
 - func: rms_norm_quantize.scaled(Tensor input, Tensor weight, float eps=1e-6, ScalarType dtype=int8, *, Tensor scale) -> Tensor
@@ -1667,7 +1676,7 @@
 
 - func: add_rms_norm_quantize(Tensor input, Tensor! residual, Tensor weight, float eps=1e-6, ScalarType dtype=int8, int? group_size=None) -> (Tensor codes, Tensor scales)
   doc: "`add_rms_norm`, and then `quantize_per_token` or `quantize_per_group`."
-  formula: return quantized_in_groups(rms_normalized(added_to(residual, input), weight, eps), dtype, group_size)
+  formula: return quantized_rms_norm(added_to(residual, input), weight, eps, dtype, group_size)
 
 - func: add_rms_norm_quantize.scaled(Tensor input, Tensor! residual, Tensor weight, float eps=1e-6, ScalarType dtype=int8, *, Tensor scale) -> Tensor
   doc: The same with `quantize_scaled`.

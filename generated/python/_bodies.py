@@ -26,9 +26,12 @@ def rows(input):
     return floats(input, 'input')
 
 
+def inverse_rms(input, eps):
+    return torch.rsqrt(rows(input).pow(2).mean(-1, keepdim=True) + eps)
+
+
 def rms_normalized(input, weight, eps):
-    inverse = torch.rsqrt(rows(input).pow(2).mean(-1, keepdim=True) + eps)
-    return input * inverse * shaped(weight, 'weight', input.shape[-1:])
+    return input * inverse_rms(input, eps) * shaped(weight, 'weight', input.shape[-1:])
 
 
 def added_to(residual, input):
@@ -103,6 +106,14 @@ def quantized_by(values, scale, dtype):
 def values_of(codes, scales, dtype):
     assert greatest_code(codes.dtype, 'the dtype of codes') > 0
     return floats((codes.float() * scales).to(dtype), 'dtype')
+
+
+def quantized_rms_norm(input, weight, eps, dtype, group_size):
+    """A multiple of a row has the same codes, so only the scales are normalized."""
+    inverse = inverse_rms(input.float(), eps)
+    weighted = rows(input).float() * shaped(weight, 'weight', input.shape[-1:])
+    codes, scales = quantized_in_groups(weighted, dtype, group_size)
+    return (codes, scales * inverse)
 
 
 def rounded(values):
@@ -226,7 +237,7 @@ def dequantize_scaled_body(codes, scale, dtype):
 
 @_formulas.formula(returns=(None, None))
 def rms_norm_quantize_body(input, weight, eps, dtype, group_size):
-    return quantized_in_groups(rms_normalized(input, weight, eps), dtype, group_size)
+    return quantized_rms_norm(input, weight, eps, dtype, group_size)
 
 
 @_formulas.formula(returns=(None,))
@@ -236,7 +247,7 @@ def rms_norm_quantize__scaled_body(input, weight, eps, dtype, scale):
 
 @_formulas.formula(returns=(None, None), written=(1,))
 def add_rms_norm_quantize_body(input, residual, weight, eps, dtype, group_size):
-    return quantized_in_groups(rms_normalized(added_to(residual, input), weight, eps), dtype, group_size)
+    return quantized_rms_norm(added_to(residual, input), weight, eps, dtype, group_size)
 
 
 @_formulas.formula(returns=(None,), written=(1,))

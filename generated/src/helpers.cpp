@@ -83,6 +83,10 @@ OPSMITH_HIDDEN Expr rows(Expr input) {
   return floats(input, "input");
 }
 
+OPSMITH_HIDDEN Expr inverse_rms(Expr input, Float eps) {
+  return torch_rsqrt(torch_mean(rows(input).square(), -1, true) + eps);
+}
+
 OPSMITH_HIDDEN Expr shaped(Expr tensor, const Str& name, const List<Int>& shape) {
   OPSMITH_ASSERT(tensor.shape() == shape, name, " must have the shape ", as_tuple(shape),
       ", but has ", as_tuple(tensor.shape()));
@@ -90,8 +94,7 @@ OPSMITH_HIDDEN Expr shaped(Expr tensor, const Str& name, const List<Int>& shape)
 }
 
 OPSMITH_HIDDEN Expr rms_normalized(Expr input, Expr weight, Float eps) {
-  const Expr inverse = torch_rsqrt(torch_mean(rows(input).square(), -1, true) + eps);
-  return input * inverse * shaped(weight, "weight", input.shape().slice(-1));
+  return input * inverse_rms(input, eps) * shaped(weight, "weight", input.shape().slice(-1));
 }
 
 OPSMITH_HIDDEN void tensor_copy_(Expr input, Expr src) {
@@ -248,6 +251,17 @@ OPSMITH_HIDDEN List<Expr> quantized_in_groups(Expr values, ScalarType dtype,
   const Expr codes = items[0];
   const Expr scales = items[1];
   return list(torch_flatten(codes, -2, -1), torch_squeeze(scales, -1));
+}
+
+OPSMITH_HIDDEN List<Expr> quantized_rms_norm(Expr input, Expr weight, Float eps, ScalarType dtype,
+    std::optional<Int> group_size) {
+  const Expr inverse = inverse_rms(input.to(ScalarType::Float), eps);
+  const Expr weighted = rows(input).to(ScalarType::Float) * shaped(weight, "weight",
+      input.shape().slice(-1));
+  const List<Expr> items = unpack(quantized_in_groups(weighted, dtype, group_size), 2);
+  const Expr codes = items[0];
+  const Expr scales = items[1];
+  return list(codes, scales * inverse);
 }
 
 OPSMITH_HIDDEN Expr one_scale(Expr scale) {

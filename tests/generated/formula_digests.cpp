@@ -39,7 +39,8 @@ std::vector<float> operands(uint32_t state, Values kind) {
 }
 
 template <class T>
-std::vector<T> run(Loop loop, Values kind, Access access) {
+std::vector<T> run(Loop loop, Values kind, Access access,
+                   Access from = Access::kFloat32) {
   std::vector<float> inputs[3];
   std::vector<T> out(access == Access::kTotal ? 1 : kCount);
   Lookahead nothing{};
@@ -50,11 +51,20 @@ std::vector<T> run(Loop loop, Values kind, Access access) {
   block.out = {reinterpret_cast<char*>(out.data()), 0, access};
   for (int t = 0; t < 3; ++t) {
     inputs[t] = operands(t, kind);
-    block.inputs[t] = {reinterpret_cast<char*>(inputs[t].data()), 0, Access::kFloat32};
+    if (from == Access::kBFloat16) {
+      kOwnTable.write(operands(t, kind).data(), kCount, DType::kBFloat16, nullptr,
+                      inputs[t].data());
+    }
+    block.inputs[t] = {reinterpret_cast<char*>(inputs[t].data()), 0, from};
   }
   loop.run(block);
   return out;
 }
+
+struct Rounded : Takes<1, 0, Sink::kCodes, Op::round> {
+  static constexpr Access kPaired[] = {Access::kBFloat16};
+  static Real apply(const Real* in, const DType*) { return in[0]; }
+};
 
 Loop copy_to(Sink sink) { return kOwnTable.copy[static_cast<int>(sink)]; }
 
@@ -67,11 +77,15 @@ int main() {
     const Values kind = takes_integers ? Values::kSmallIntegers : Values::kAny;
     print(run<float>(kOwnTable.single[number], kind, Access::kFloat32));
   }
-  for (const Sink sink : {Sink::kSum, Sink::kMax, Sink::kMin}) {
-    print(run<double>(copy_to(sink), Values::kModerate, Access::kTotal));
-  }
-  for (const Access access : {Access::kInt8, Access::kFloat8E4M3}) {
-    print(run<int8_t>(copy_to(Sink::kCodes), Values::kAny, access));
+  for (const Access from : {Access::kFloat32, Access::kBFloat16}) {
+    for (const Sink sink : {Sink::kSum, Sink::kMax, Sink::kMin}) {
+      print(run<double>(copy_to(sink), Values::kModerate, Access::kTotal, from));
+    }
+    for (const Access access : {Access::kInt8, Access::kFloat8E4M3}) {
+      print(run<int8_t>(copy_to(Sink::kCodes), Values::kAny, access, from));
+    }
+    print(run<int8_t>(kLoop<Rounded>, Values::kAny, Access::kInt8, from));
+    print(run<int16_t>(copy_to(Sink::kFloats), Values::kAny, Access::kBFloat16, from));
   }
   for (int code = 0; code < static_cast<int>(DType::kFloat32); ++code) {
     if (const auto dtype = static_cast<DType>(code); fits_float32(dtype)) {

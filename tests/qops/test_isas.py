@@ -44,6 +44,7 @@ def test_the_other_kernels_pass_the_same_tests(isa):
         "embedding",
         "bounds",
         "conv",
+        "fused_loops",
     ]
     if isa == "portable":  # the other two share these kernels
         names += "add", "quantize", "per_channel", "choose_qparams", "pool"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opsmith.lower.formula_paths import Extent, Value, outputs_by_path
 from opsmith.lower.literals import cpp_literal
@@ -26,6 +26,7 @@ _INFIXES = {
 }
 _FLOATS, _CODES = "kFloats", "kCodes"
 _SINKS = {Primitive.SUM: "kSum", Primitive.AMAX: "kMax", Primitive.AMIN: "kMin"}
+_LEFT_TO_SINK = {_CODES: Primitive.ROUND, _SINKS[Primitive.AMAX]: Primitive.ABS}
 _PREFIX, _WHOLE = 3, 4
 
 
@@ -37,6 +38,8 @@ class FusedStep:
     bindings: list[tuple[str, str]]
     result: str
     has_casts: bool
+    paired: list[str]
+    """The `Access` of each tensor in a second loop, for bfloat16, if it has one."""
 
 
 def _tensors(value: Value) -> list[Value]:
@@ -207,6 +210,23 @@ class _Writer:
         return f"{owner}.to(casts[{self.casts - 1}])", _WHOLE
 
 
+def _paired(inside: Sequence[Value], tensors: Sequence[Value]) -> list[str]:
+    """Only a short loop gains, and none that reads a whole float32 temporary."""
+    is_per_row = [
+        leaf.extent in (Extent.NUMBER, Extent.REDUCED)
+        or (leaf.is_fusible and not _narrows(leaf))
+        for leaf in tensors
+    ]
+    of_main = [
+        each
+        for leaf, each in zip(tensors, is_per_row, strict=True)
+        if leaf.extent is Extent.MAIN
+    ]
+    if not of_main or any(of_main) or any(v.operation in FUNCTIONS for v in inside):
+        return []
+    return [f"Access::k{'OnePerRow' if each else 'BFloat16'}" for each in is_per_row]
+
+
 def _written(
     cuts: _Cuts, root: Value, sink: str, *, is_named: bool
 ) -> FusedStep | None:
@@ -219,10 +239,19 @@ def _written(
     if not tensors or not has_work or (len(inside) == 1 and sink == _FLOATS):
         return None
     writer = _Writer(inside, tensors + numbers, is_named=is_named)
-    result = writer.within(root, 0)
+    is_left = _LEFT_TO_SINK.get(sink) is root.operation
+    result = writer.within(root.operands[0] if is_left else root, 0)
     takes = f"{len(tensors)}, {len(numbers)}"
     takes += f", Sink::{sink}" * (sink != _FLOATS)
-    return FusedStep(takes, writer.operands, writer.bindings, result, writer.casts > 0)
+    takes += f", Op::{root.operation}" * is_left
+    return FusedStep(
+        takes,
+        writer.operands,
+        writer.bindings,
+        result,
+        writer.casts > 0,
+        _paired(inside, tensors),
+    )
 
 
 def fused_steps(structure: Structure) -> list[FusedStep]:
@@ -235,4 +264,6 @@ def fused_steps(structure: Structure) -> list[FusedStep]:
         for root, sink in cuts.roots:
             if (key := str(_written(cuts, root, sink, is_named=False))) not in steps:
                 steps[key] = _written(cuts, root, sink, is_named=True)
-    return [*filter(None, steps.values())][:_MOST_STEPS]
+    kept = [*filter(None, steps.values())][:_MOST_STEPS]
+    has_codes = main in structure.quantized
+    return [replace(step, paired=[]) for step in kept] if has_codes else kept

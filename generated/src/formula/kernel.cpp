@@ -30,6 +30,8 @@ struct TensorArgument {
 
 // What the meta function finds out, in the invocation's arena.
 struct Prepared {
+  Prepared() {}  // Not zeroed first.
+
   SmallVector<TensorArgument, 8> arguments;
   std::shared_ptr<const Planned> planned;
 };
@@ -176,11 +178,12 @@ void find_plan(const Formula& formula, Trace trace, Invocation& invocation, Key 
   key.push_back(reinterpret_cast<intptr_t>(&invocation.form));
   for (const TensorArgument& argument : prepared.arguments) {
     const Tensor& tensor = *argument.tensor;
-    key.insert(key.end(),
-               {static_cast<int64_t>(argument.position << 32 | argument.buffer),
-                static_cast<int64_t>(tensor.scalar_type()), tensor.dim()});
-    for (const auto items : {tensor.sizes(), tensor.strides()}) {
-      key.insert(key.end(), items.begin(), items.end());
+    const auto sizes = tensor.sizes(), strides = tensor.strides();
+    key.push_back(argument.position << 32 | argument.buffer);
+    key.push_back(sizes.size() << 32 | static_cast<size_t>(tensor.scalar_type()));
+    for (size_t d = 0; d < sizes.size(); ++d) {
+      key.push_back(sizes[d]);
+      key.push_back(strides[d]);
     }
   }
   key.push_back(
@@ -189,7 +192,7 @@ void find_plan(const Formula& formula, Trace trace, Invocation& invocation, Key 
 
   uint64_t hash = 0;
   for (const int64_t item : key) {
-    hash = (std::rotl(hash, 23) ^ item) * 0x9E3779B97F4A7C15;
+    hash = std::rotl(hash, 7) + item * 0x9E3779B97F4A7C15;
   }
   // Two to a set, so that a pair of calls that collide do not push each other out.
   constexpr int kSetBits = 7;

@@ -20,8 +20,6 @@ struct Staged {
   alignas(64) T items[kStaged + kPack];
 };
 
-int64_t whole_packs(int64_t count) { return (count + kPack - 1) / kPack * kPack; }
-
 // A piece of a rectangle.
 struct Piece {
   int64_t row, rows, column, length;
@@ -189,53 +187,8 @@ void for_each_piece(int64_t rows, int64_t column, int64_t length, const Visit& v
   }
 }
 
-Block block_of(const Rectangle& r, int64_t rows, int64_t length, int repeated = 0) {
-  Block block;
-  block.rows = rows;
-  block.length = length;
-  block.repeated = repeated;
-  block.numbers = r.step.numbers.data();
-  block.casts = r.step.casts.data();
-  block.lookahead = &r.lookahead;
-  return block;
-}
-
 Rows staged_rows(float* values, int64_t row_items, Access access = Access::kFloat32) {
   return {reinterpret_cast<char*>(values), row_items * int64_t{sizeof(float)}, access};
-}
-
-// How a loop reaches an input where it is, if it can.
-std::optional<Access> direct_access(const Step& step, const Operand& input) {
-  const int64_t stride = step.run_dimensions == 1 ? input.view->strides.back() : -1;
-  if (input.dtype == DType::kFloat32 && (stride == 1 || stride == 0)) {
-    return stride == 1 ? Access::kFloat32 : Access::kOnePerRow;
-  }
-  const bool is_bfloat16 = input.dtype == DType::kBFloat16 && stride == 1;
-  return is_bfloat16 ? std::optional(Access::kBFloat16) : std::nullopt;
-}
-
-std::optional<Access> direct_output(const Rectangle& r) {
-  if (r.step.reduction) {
-    return r.step.is_vertical ? std::nullopt : std::optional(Access::kTotal);
-  }
-  if (!is_contiguous(r.step, r.out) || r.out.affine) {
-    return std::nullopt;
-  }
-  const auto with = [&](Sink sink, Access access) {
-    return r.loop.sink == sink ? std::optional(access) : std::nullopt;
-  };
-  switch (r.out.dtype) {
-    case DType::kFloat32:
-      return Access::kFloat32;
-    case DType::kBFloat16:
-      return with(Sink::kFloats, Access::kBFloat16);
-    case DType::kInt8:
-      return with(Sink::kCodes, Access::kInt8);
-    case DType::kFloat8E4M3:
-      return with(Sink::kCodes, Access::kFloat8E4M3);
-    default:
-      return std::nullopt;
-  }
 }
 
 Rows rows_of(const Operand& operand, const Piece& piece, Access access) {
@@ -249,14 +202,17 @@ Rows rows_of(const Operand& operand, const Piece& piece, Access access) {
 void run_packs(const Rectangle& r, int64_t column, int64_t length, int repeated = 0) {
   const size_t count = r.step.inputs.size();
   std::optional<Access> accesses[kMostOperands];
-  const std::optional<Access> out = direct_output(r);
+  const std::optional<Access> out =
+      r.out.affine ? std::nullopt : direct_output(r.step, r.out.dtype, r.loop);
   bool is_direct = out.has_value();
   for (size_t t = 0; t < count; ++t) {
-    is_direct &= (accesses[t] = direct_access(r.step, r.inputs[t])).has_value();
+    accesses[t] = direct_input(r.step, *r.inputs[t].view, r.inputs[t].dtype);
+    is_direct &= accesses[t].has_value();
   }
   Staged<float> staged[kMostOperands], results;
   const auto run_piece = [&](const Piece& piece) {
-    Block block = block_of(r, piece.rows, piece.length, repeated);
+    Block block = block_of(r.step, piece.rows, piece.length, r.lookahead);
+    block.repeated = repeated;
     for (size_t t = 0; t < count; ++t) {
       const Operand& input = r.inputs[t];
       if (accesses[t]) {
@@ -313,7 +269,7 @@ void run_densely(const Rectangle& r, int64_t column, int64_t length) {
       gather(r, r.inputs[t], piece, staged[t].items);
     }
     if constexpr (kIsVector<T>) {
-      Block block = block_of(r, 1, whole_packs(count));
+      Block block = block_of(r.step, 1, whole_packs(count), r.lookahead);
       for (size_t t = 0; t < r.step.inputs.size(); ++t) {
         block.inputs[t] = staged_rows(staged[t].items, 0);
       }
@@ -334,6 +290,37 @@ bool may_repeat(const Step& step) {
 }
 
 }  // namespace
+
+std::optional<Access> direct_input(const Step& step, const View& view, DType dtype) {
+  const int64_t stride = step.run_dimensions == 1 ? view.strides.back() : -1;
+  if (dtype == DType::kFloat32 && (stride == 1 || stride == 0)) {
+    return stride == 1 ? Access::kFloat32 : Access::kOnePerRow;
+  }
+  const bool is_bfloat16 = dtype == DType::kBFloat16 && stride == 1;
+  return is_bfloat16 ? std::optional(Access::kBFloat16) : std::nullopt;
+}
+
+std::optional<Access> direct_output(const Step& step, DType dtype, Loop loop) {
+  const auto only_if = [](bool holds, Access access) {
+    return holds ? std::optional(access) : std::nullopt;
+  };
+  if (step.reduction) {
+    return only_if(!step.is_vertical, Access::kTotal);
+  }
+  if (step.run_dimensions > 1 || step.out.strides.back() != 1) {
+    return std::nullopt;
+  }
+  switch (dtype) {
+    case DType::kBFloat16:
+      return only_if(loop.sink == Sink::kFloats, Access::kBFloat16);
+    case DType::kInt8:
+      return only_if(loop.sink == Sink::kCodes, Access::kInt8);
+    case DType::kFloat8E4M3:
+      return only_if(loop.sink == Sink::kCodes && !loop.rounds, Access::kFloat8E4M3);
+    default:
+      return only_if(dtype == DType::kFloat32, Access::kFloat32);
+  }
+}
 
 void run(const Rectangle& r) {
   if (r.step.domain != Domain::kFloat32) {

@@ -10,16 +10,13 @@ namespace opsmith::rule::generated {
 
 OPSMITH_HIDDEN Expr added_to(Expr residual, Expr input);
 OPSMITH_HIDDEN Expr quantized_by(Expr values, Expr scale, ScalarType dtype);
-OPSMITH_HIDDEN List<Expr> quantized_in_groups(Expr values, ScalarType dtype,
+OPSMITH_HIDDEN List<Expr> quantized_rms_norm(Expr input, Expr weight, Float eps, ScalarType dtype,
     std::optional<Int> group_size);
 OPSMITH_HIDDEN Expr rms_normalized(Expr input, Expr weight, Float eps);
 
 static List<Expr> add_rms_norm_quantize_rule(Expr input, Expr residual, Expr weight, Float eps,
     ScalarType dtype, std::optional<Int> group_size) {
-  return unpack(
-      quantized_in_groups(rms_normalized(added_to(residual, input), weight, eps), dtype,
-          group_size),
-      2);
+  return unpack(quantized_rms_norm(added_to(residual, input), weight, eps, dtype, group_size), 2);
 }
 
 static List<Expr> add_rms_norm_quantize_scaled_rule(Expr input, Expr residual, Expr weight,

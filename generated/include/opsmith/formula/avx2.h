@@ -23,8 +23,10 @@ namespace {
 
 using Floats = float __attribute__((vector_size(32)));
 using Ints = int32_t __attribute__((vector_size(32)));
+using Words = int16_t __attribute__((vector_size(32)));
 
 struct Lanes {
+  static constexpr bool kIsVector = true;
   static constexpr int kPacks = 1;
 
   OPSMITH_INLINE static Floats fma(Floats a, Floats b, Floats c) {
@@ -55,14 +57,16 @@ struct Lanes {
         _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(words), __m256i(order)));
   }
 
-  OPSMITH_INLINE static void write_upper_halves(const Ints* pack, uint16_t* items) {
-    const Ints halves[] = {pack[0] >> 16, pack[1] >> 16, pack[2] >> 16, pack[3] >> 16};
-    narrow(halves, reinterpret_cast<int16_t*>(items));
+  OPSMITH_INLINE static void write_upper_halves(const Ints* pack, int16_t* items) {
+    const Words halves[] = {words(pack[0] >> 16, pack[1] >> 16),
+                            words(pack[2] >> 16, pack[3] >> 16)};
+    write_words(halves, items);
   }
 
   OPSMITH_INLINE static Ints truncated(Floats x) {
     return Ints(_mm256_cvttps_epi32(x));
   }
+  OPSMITH_INLINE static Ints nearest(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
 
   template <class Item>
   OPSMITH_INLINE static Ints widen(const Item* items) {
@@ -78,24 +82,37 @@ struct Lanes {
     }
   }
 
-  template <class Item>
-  OPSMITH_INLINE static void narrow(const Ints* pack, Item* items) {
+  OPSMITH_INLINE static Ints add_halves(Ints x, int16_t factor) {
+    return Ints(_mm256_madd_epi16(__m256i(x), _mm256_set1_epi32(0x10000 + factor)));
+  }
+
+  OPSMITH_INLINE static Words words(Ints a, Ints b) {
+    return Words(_mm256_packs_epi32(__m256i(a), __m256i(b)));
+  }
+
+  OPSMITH_INLINE static bool may_have_failed(Words least) {
+    return _mm256_movemask_epi8(__m256i(least == INT16_MIN));
+  }
+
+  OPSMITH_INLINE static void write_words(const Words* pack, int16_t* items) {
     auto* const to = reinterpret_cast<__m256i*>(items);
-    __m256i words[2];
-    OPSMITH_EACH_VECTOR
-    for (int half = 0; half < 2; ++half) {
-      const __m256i a = __m256i(pack[2 * half]), b = __m256i(pack[2 * half + 1]);
-      words[half] = Item(-1) < 0 ? _mm256_packs_epi32(a, b) : _mm256_packus_epi32(a, b);
-    }
-    if constexpr (sizeof(Item) == 1) {
-      const __m256i bytes = Item(-1) < 0 ? _mm256_packs_epi16(words[0], words[1])
-                                         : _mm256_packus_epi16(words[0], words[1]);
-      const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-      _mm256_storeu_si256(to, _mm256_permutevar8x32_epi32(bytes, order));
+    _mm256_storeu_si256(to, _mm256_permute4x64_epi64(__m256i(pack[0]), 0xd8));
+    _mm256_storeu_si256(to + 1, _mm256_permute4x64_epi64(__m256i(pack[1]), 0xd8));
+  }
+
+  template <bool is_paired, class Item>
+  OPSMITH_INLINE static void write_bytes(const Words* pack, Item* items) {
+    const __m256i a = __m256i(pack[0]), b = __m256i(pack[1]);
+    __m256i bytes = Item(-1) < 0 ? _mm256_packs_epi16(a, b) : _mm256_packus_epi16(a, b);
+    if constexpr (is_paired) {
+      const Ints zipped = Ints{0, 2, 8, 10, 0, 2, 8, 10} * 0x1010101 + 0x5010400;
+      bytes =
+          _mm256_permute4x64_epi64(_mm256_shuffle_epi8(bytes, __m256i(zipped)), 0xd8);
     } else {
-      _mm256_storeu_si256(to, _mm256_permute4x64_epi64(words[0], 0xd8));
-      _mm256_storeu_si256(to + 1, _mm256_permute4x64_epi64(words[1], 0xd8));
+      bytes =
+          _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
     }
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(items), bytes);
   }
 
   OPSMITH_INLINE static Floats read_halves(const uint16_t* items) {
@@ -107,10 +124,10 @@ struct Lanes {
   }
 
   template <class Join>
-  OPSMITH_INLINE static float fold(Floats x) {
+  OPSMITH_INLINE static Floats fold(Floats x) {
     x = Join::apply(x, _mm256_permute2f128_ps(x, x, 1));
     x = Join::apply(x, _mm256_permute_ps(x, 0x4e));
-    return Join::apply(x, _mm256_permute_ps(x, 0xb1))[0];
+    return Join::apply(x, _mm256_permute_ps(x, 0xb1));
   }
 };
 

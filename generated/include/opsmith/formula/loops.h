@@ -31,7 +31,8 @@ enum class Access : uint8_t {
   kOnePerRow,  // An input: one float32.
   kInt8,       // These two are outputs, of a loop whose sink is kCodes.
   kFloat8E4M3,
-  kTotal,  // An output: one float64 for each row, which a reduction updates.
+  kTotal,   // Outputs of a reduction: for each row a float64 that it updates,
+  kResult,  // or the float32 that it comes to.
 };
 
 // What a loop is compiled to do with its values. Each can also store them as float32.
@@ -49,6 +50,11 @@ struct Rows {
   Access access;
 };
 
+// Roughly how long a loop takes over a pack.
+constexpr int64_t effort_of_pack(int64_t tensors, bool reduces) {
+  return tensors + (reduces ? 1 : 3);
+}
+
 // The memory of the next tile, in pieces of one size. Every loop over this tile asks
 // the cache for a little of each now and then, so that the memory is busy while they
 // compute.
@@ -56,7 +62,7 @@ struct Lookahead {
   uintptr_t starts[kMostOperands];
   int count = 0;
   uintptr_t done = 0;
-  // In packs: how often, and how long until the next time.
+  // In units of `effort_of_pack`: how often, and how long until the next time.
   int64_t period = 0;
   int64_t wait = INT64_MAX;
 };
@@ -77,14 +83,19 @@ struct Block {
 struct Loop {
   void (*run)(const Block&);
   Sink sink;
+  // Then its codes are int8 alone.
+  bool rounds;
 };
 
-// Says what the `apply` of a fused step takes: tensors and then numbers.
-template <int tensors, int numbers = 0, Sink sink = Sink::kFloats>
+// Says what the `apply` of a fused step takes: tensors and then numbers. Its last
+// operation is left to `last` where the sink has a shorter way with it: `round` before
+// a store of codes, and `abs` before a maximum.
+template <int tensors, int numbers = 0, Sink sink = Sink::kFloats, Op last = Op::clone>
 struct Takes {
   static constexpr int kTensors = tensors;
   static constexpr int kNumbers = numbers;
   static constexpr Sink kSink = sink;
+  static constexpr Op kLast = last;
 };
 
 template <class... Step>

@@ -97,6 +97,8 @@ struct Phase {
   bool is_threaded = false;
 };
 
+struct Routes;
+
 namespace device {
 struct Program;
 }
@@ -105,7 +107,8 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Phase> phases = {};
   int64_t scratch_bytes = 0;
-  // Made by the first call on CUDA. Threads do not share plans.
+  // Made by the first call on each device. Threads do not share plans.
+  mutable std::shared_ptr<const Routes> for_cpu = {};
   mutable std::shared_ptr<const device::Program> for_cuda = {};
 };
 

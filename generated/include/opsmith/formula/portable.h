@@ -20,12 +20,16 @@ namespace {
 
 using Floats = float __attribute__((vector_size(16)));
 using Ints = int32_t __attribute__((vector_size(16)));
+using Words = int16_t __attribute__((vector_size(16)));
 
 struct Lanes {
   // How many a loop takes between its branches.
   static constexpr int kPacks = 1;
 
 #ifdef __aarch64__
+  // Whether it is fast enough to be worth a second copy of a loop.
+  static constexpr bool kIsVector = true;
+
 #define OPSMITH_LANEWISE(name, neon, scalar) \
   OPSMITH_INLINE static Floats name(Floats x) { return neon(x); }
 
@@ -33,6 +37,8 @@ struct Lanes {
     return vfmaq_f32(c, a, b);
   }
 #else
+  static constexpr bool kIsVector = false;
+
 #define OPSMITH_LANEWISE(name, neon, scalar)                               \
   [[gnu::noinline]] static Floats name(Floats x) {                         \
     return Floats{scalar(x[0]), scalar(x[1]), scalar(x[2]), scalar(x[3])}; \
@@ -71,18 +77,48 @@ struct Lanes {
     return Floats(widen(items) << 16);
   }
 
-  OPSMITH_INLINE static void write_upper_halves(const Ints* pack, uint16_t* items) {
-    Ints halves[kPack / 4];
+  OPSMITH_INLINE static void write_upper_halves(const Ints* pack, int16_t* items) {
+    Words halves[kPack / 8];
     OPSMITH_EACH_VECTOR
-    for (int v = 0; v < kPack / 4; ++v) {
-      halves[v] = pack[v] >> 16;
+    for (int w = 0; w < kPack / 8; ++w) {
+      halves[w] = words(pack[2 * w] >> 16, pack[2 * w + 1] >> 16);
     }
-    narrow(halves, reinterpret_cast<int16_t*>(items));
+    write_words(halves, items);
   }
 
-  // Toward zero, of any number below 2^31.
+#ifdef __aarch64__
+  OPSMITH_INLINE static Ints truncated(Floats x) { return vcvtq_s32_f32(x); }
+  OPSMITH_INLINE static Ints nearest(Floats x) { return vcvtnq_s32_f32(x); }
+  OPSMITH_INLINE static bool may_have_failed(Words) { return false; }
+
+  OPSMITH_INLINE static Words words(Ints a, Ints b) {
+    return vqmovn_high_s32(vqmovn_s32(a), b);
+  }
+#else
+  // These two fail on NaN and on what int32 cannot hold, and then give INT32_MIN.
   OPSMITH_INLINE static Ints truncated(Floats x) {
-    return __builtin_convertvector(max(x, Floats{} - 0x1p31f), Ints);
+    const Ints fits = (x > -0x1p31f) & (x < 0x1p31f);
+    return __builtin_convertvector(fits ? x : Floats{} - 0x1p31f, Ints);
+  }
+  OPSMITH_INLINE static Ints nearest(Floats x) { return truncated(round(x)); }
+  OPSMITH_INLINE static bool may_have_failed(Words least) {
+    return any(Mask(least == INT16_MIN));
+  }
+
+  // It saturates. An instruction set may give them in any order that its writers undo.
+  [[gnu::noinline]] static Words words(Ints a, Ints b) {
+    Words both = {};
+    for (int lane = 0; lane < 8; ++lane) {
+      const int32_t x = lane < 4 ? a[lane] : b[lane - 4];
+      both[lane] = x < INT16_MIN ? INT16_MIN : x > INT16_MAX ? INT16_MAX : x;
+    }
+    return both;
+  }
+#endif
+
+  // The upper 16 bits, and the lower times `factor`. Both have a sign.
+  OPSMITH_INLINE static Ints add_halves(Ints x, int16_t factor) {
+    return (x >> 16) + (x << 16 >> 16) * factor;
   }
 
   template <class Item>
@@ -93,16 +129,25 @@ struct Lanes {
     return __builtin_convertvector(loaded, Ints);
   }
 
-  // A whole pack of values that are not too great for `Item`. Those too low saturate.
-  template <class Item>
-  OPSMITH_INLINE static void narrow(const Ints* pack, Item* items) {
-    typedef Item Items __attribute__((vector_size(4 * sizeof(Item))));
+  OPSMITH_INLINE static void write_words(const Words* pack, int16_t* items) {
+    __builtin_memcpy(items, pack, kPack * sizeof(int16_t));
+  }
+
+  // It saturates. If `is_paired`, `words` had the even elements and the odd ones.
+  template <bool is_paired, class Item>
+  OPSMITH_INLINE static void write_bytes(const Words* pack, Item* items) {
+    typedef Item Items __attribute__((vector_size(8)));
+    constexpr int16_t kLowest = Item(-1) < 0 ? -128 : 0, kHighest = kLowest + 255;
     OPSMITH_EACH_VECTOR
-    for (int v = 0; v < kPack / 4; ++v) {
-      constexpr int32_t kLowest = Item(-1) < 0 ? -(1 << (8 * sizeof(Item) - 1)) : 0;
-      const Ints values = pack[v] < kLowest ? Ints{} + kLowest : pack[v];
-      const Items narrowed = __builtin_convertvector(values, Items);
-      __builtin_memcpy(items + 4 * v, &narrowed, sizeof narrowed);
+    for (int w = 0; w < kPack / 8; ++w) {
+      const Words own = pack[w];
+      Words x = is_paired ? Words{own[0], own[4], own[1], own[5],
+                                  own[2], own[6], own[3], own[7]}
+                          : own;
+      x = x < kLowest ? Words{} + kLowest : x;
+      x = x > kHighest ? Words{} + kHighest : x;
+      const Items bytes = __builtin_convertvector(x, Items);
+      __builtin_memcpy(items + 8 * w, &bytes, sizeof bytes);
     }
   }
 
@@ -117,11 +162,11 @@ struct Lanes {
     }
   }
 
-  // Joins the two halves of the lanes, again and again.
+  // Joins the two halves of the lanes, again and again. The first has the result.
   template <class Join>
-  OPSMITH_INLINE static float fold(Floats x) {
+  OPSMITH_INLINE static Floats fold(Floats x) {
     x = Join::apply(x, Floats{x[2], x[3], x[0], x[1]});
-    return Join::apply(x, Floats{x[1], x[0], x[3], x[2]})[0];
+    return Join::apply(x, Floats{x[1], x[0], x[3], x[2]});
   }
 };
 

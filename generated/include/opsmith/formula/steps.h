@@ -44,10 +44,15 @@ OPSMITH_INFIX_OPERATORS(inline, Sketch)
 Pattern pattern_of(Sketch (*apply)(const Sketch*, const DType*), int tensors,
                    int numbers, Sink sink);
 
+template <class Step>
+Sketch sketch_of(const Sketch* operands, const DType* casts) {
+  const Sketch value = Step::apply(operands, casts);
+  return Step::kLast == Op::clone ? value : Sketch::apply(Step::kLast, {value});
+}
+
 template <class... Step>
 std::vector<Pattern> patterns_of(Steps<Step...>) {
-  return {pattern_of(Step::template apply<Sketch>, Step::kTensors, Step::kNumbers,
-                     Step::kSink)...};
+  return {pattern_of(sketch_of<Step>, Step::kTensors, Step::kNumbers, Step::kSink)...};
 }
 
 Domain domain_of(const Graph& graph, const Node& node);

@@ -23,6 +23,8 @@ OPSMITH_SINGLE(where, 3, in[0].choose(in[1], in[2]))
 
 template <Sink sink>
 struct Copy : Takes<1, 0, sink> {
+  static constexpr Access kPaired[] = {Access::kBFloat16};
+
   OPSMITH_INLINE static Real apply(const Real* in, const DType*) { return in[0]; }
 };
 
@@ -32,10 +34,11 @@ void read_as(const void* items, const Affine* affine, int64_t count, float* valu
   const Floats zero_point = splat(affine ? affine->zero_point : 0);
   for (int64_t i = 0; i < count; i += kPack) {
     Floats pack[kVectors];
-    read_pack<dtype>(static_cast<const char*>(items) + i * size_of(dtype), pack);
     OPSMITH_EACH_VECTOR
     for (int v = 0; v < kVectors; ++v) {
-      pack[v] = is_float(dtype) ? pack[v] : (pack[v] - zero_point) * scale;
+      const Floats x =
+          read_vector<dtype>(static_cast<const char*>(items) + i * size_of(dtype), v);
+      pack[v] = is_float(dtype) ? x : (x - zero_point) * scale;
     }
     write_pack<DType::kFloat32>(pack, reinterpret_cast<char*>(values + i));
   }
@@ -47,13 +50,13 @@ void write_as(const float* values, int64_t count, const Affine* affine, void* it
   const Floats zero_point = splat(affine ? affine->zero_point : 0);
   for (int64_t i = 0; i < count; i += kPack) {
     Floats pack[kVectors];
-    read_pack<DType::kFloat32>(reinterpret_cast<const char*>(values + i), pack);
-    if (!is_float(dtype) && affine) {
-      replace_nans(pack, 0);
-      OPSMITH_EACH_VECTOR
-      for (int v = 0; v < kVectors; ++v) {
-        pack[v] = Lanes::round(pack[v] * inverse) + zero_point;
-      }
+    OPSMITH_EACH_VECTOR
+    for (int v = 0; v < kVectors; ++v) {
+      const Floats x =
+          read_vector<DType::kFloat32>(reinterpret_cast<const char*>(values + i), v);
+      pack[v] = !is_float(dtype) && affine
+                    ? Lanes::round((x == x ? x : Floats{}) * inverse) + zero_point
+                    : x;
     }
     write_pack<dtype>(pack, static_cast<char*>(items) + i * size_of(dtype));
   }

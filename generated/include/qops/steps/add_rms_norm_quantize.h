@@ -6,44 +6,21 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, add_rms_norm_quantize_formula_loops)
 
 struct add_rms_norm_quantize_formula {
-  struct Step1 : Takes<1, 0, Sink::kSum> {
+  struct Step1 : Takes<2, 0, Sink::kMax, Op::abs> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T to = in[0];
-      return to.square();
+      const T to = in[0], weight = in[1];
+      return to * weight;
     }
   };
 
-  struct Step2 : Takes<1, 2> {
-    template <class T>
-    OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T sum = in[0], count = in[1], eps = in[2];
-      return 1 / (sum / count + eps).sqrt();
-    }
-  };
-
-  struct Step3 : Takes<3, 0> {
-    template <class T>
-    OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T to = in[0], inverse = in[1], weight = in[2];
-      return to * inverse * weight;
-    }
-  };
-
-  struct Step4 : Takes<1, 0, Sink::kMax> {
-    template <class T>
-    OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T rms_normalized = in[0];
-      return rms_normalized.abs();
-    }
-  };
-
-  struct Step5 : Takes<1, 1> {
+  struct Step2 : Takes<1, 1> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T amax = in[0], greatest_code = in[1];
@@ -51,15 +28,57 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step6 : Takes<2, 0, Sink::kCodes> {
+  struct Step3 : Takes<3, 0, Sink::kCodes> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T rms_normalized = in[0], reciprocal = in[1];
-      return rms_normalized.to_float32() * reciprocal;
+      const T to = in[0], weight = in[1], reciprocal = in[2];
+      return (to * weight).to_float32() * reciprocal;
     }
   };
 
-  struct Step7 : Takes<1, 1> {
+  struct Step4 : Takes<1, 0, Sink::kSum> {
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T to = in[0];
+      return to.square();
+    }
+  };
+
+  struct Step5 : Takes<2, 3> {
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T amax = in[0], sum = in[1], greatest_code = in[2], count = in[3], eps = in[4];
+      return amax.to_float32().clamp_min(1e-30) / greatest_code * (1 / (sum / count + eps).sqrt());
+    }
+  };
+
+  struct Step6 : Takes<3, 0, Sink::kCodes, Op::round> {
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T to = in[0], weight = in[1], reciprocal = in[2];
+      return (to * weight).to_float32() * reciprocal;
+    }
+  };
+
+  struct Step7 : Takes<1, 0, Sink::kMax, Op::abs> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T unflatten = in[0];
+      return unflatten;
+    }
+  };
+
+  struct Step8 : Takes<2, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T unflatten = in[0], reciprocal = in[1];
+      return unflatten.to_float32() * reciprocal;
+    }
+  };
+
+  struct Step9 : Takes<1, 1> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T amax = in[0], greatest_code = in[1];
@@ -67,15 +86,25 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step8 : Takes<2, 0, Sink::kCodes> {
+  struct Step10 : Takes<2, 2> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T rms_normalized = in[0], reciprocal = in[1];
-      return (rms_normalized.to_float32() * reciprocal).round();
+      const T sum = in[0], scales = in[1], count = in[2], eps = in[3];
+      return scales * (1 / (sum / count + eps).sqrt());
     }
   };
 
-  using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6, Step7, Step8>;
+  struct Step11 : Takes<2, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T unflatten = in[0], reciprocal = in[1];
+      return unflatten.to_float32() * reciprocal;
+    }
+  };
+
+  using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6, Step7, Step8,
+      Step9, Step10, Step11>;
   static auto loops(opsmith::Isa isa) {
     return OPSMITH_TABLE(isa, add_rms_norm_quantize_formula_loops);
   }
@@ -85,6 +114,7 @@ OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, add_rms_norm_quantize_scaled_for
 
 struct add_rms_norm_quantize_scaled_formula {
   struct Step1 : Takes<1, 0, Sink::kSum> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T to = in[0];
@@ -109,18 +139,22 @@ struct add_rms_norm_quantize_scaled_formula {
   };
 
   struct Step4 : Takes<4, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16,
+        Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T to = in[0], inverse = in[1], weight = in[2], reciprocal = in[3];
-      return (to * inverse * weight).to_float32() * reciprocal;
+      const T to = in[0], inverse_rms = in[1], weight = in[2], reciprocal = in[3];
+      return (to * inverse_rms * weight).to_float32() * reciprocal;
     }
   };
 
-  struct Step5 : Takes<4, 0, Sink::kCodes> {
+  struct Step5 : Takes<4, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16,
+        Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T to = in[0], inverse = in[1], weight = in[2], reciprocal = in[3];
-      return ((to * inverse * weight).to_float32() * reciprocal).round();
+      const T to = in[0], inverse_rms = in[1], weight = in[2], reciprocal = in[3];
+      return (to * inverse_rms * weight).to_float32() * reciprocal;
     }
   };
 

@@ -6,12 +6,15 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, fake_quantize_formula_loops)
 
 struct fake_quantize_formula {
   struct Step1 : Takes<4, 2> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16,
+        Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[
@@ -35,6 +38,8 @@ OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, fake_quantize_per_channel_formul
 
 struct fake_quantize_per_channel_formula {
   struct Step1 : Takes<4, 2> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16,
+        Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[

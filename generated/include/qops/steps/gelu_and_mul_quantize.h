@@ -6,7 +6,8 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, gelu_and_mul_quantize_formula_loops)
 
@@ -20,11 +21,11 @@ struct gelu_and_mul_quantize_formula {
     }
   };
 
-  struct Step2 : Takes<1, 0, Sink::kMax> {
+  struct Step2 : Takes<1, 0, Sink::kMax, Op::abs> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gelu_gated = in[0];
-      return gelu_gated.abs();
+      return gelu_gated;
     }
   };
 
@@ -52,15 +53,42 @@ struct gelu_and_mul_quantize_formula {
     }
   };
 
-  struct Step6 : Takes<2, 0, Sink::kCodes> {
+  struct Step6 : Takes<2, 0, Sink::kCodes, Op::round> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gelu_gated = in[0], reciprocal = in[1];
-      return (gelu_gated.to_float32() * reciprocal).round();
+      return gelu_gated.to_float32() * reciprocal;
     }
   };
 
-  struct Step7 : Takes<2, 0> {
+  struct Step7 : Takes<1, 0, Sink::kMax, Op::abs> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T unflatten = in[0];
+      return unflatten;
+    }
+  };
+
+  struct Step8 : Takes<2, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T unflatten = in[0], reciprocal = in[1];
+      return unflatten.to_float32() * reciprocal;
+    }
+  };
+
+  struct Step9 : Takes<2, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T unflatten = in[0], reciprocal = in[1];
+      return unflatten.to_float32() * reciprocal;
+    }
+  };
+
+  struct Step10 : Takes<2, 0> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1];
@@ -68,7 +96,8 @@ struct gelu_and_mul_quantize_formula {
     }
   };
 
-  using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6, Step7>;
+  using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6, Step7, Step8,
+      Step9, Step10>;
   static auto loops(opsmith::Isa isa) {
     return OPSMITH_TABLE(isa, gelu_and_mul_quantize_formula_loops);
   }
@@ -96,15 +125,14 @@ struct gelu_and_mul_quantize_scaled_formula {
     }
   };
 
-  struct Step3 : Takes<3, 0, Sink::kCodes> {
+  struct Step3 : Takes<3, 0, Sink::kCodes, Op::round> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1], reciprocal = in[2];
       return (
-          (
+          gate * (
               gate * (
-                  gate * (
-                      1.5957691216057308 + 0.07135481627260025 * gate.square())).sigmoid() * value).to_float32() * reciprocal).round();
+                  1.5957691216057308 + 0.07135481627260025 * gate.square())).sigmoid() * value).to_float32() * reciprocal;
     }
   };
 
@@ -117,15 +145,12 @@ struct gelu_and_mul_quantize_scaled_formula {
     }
   };
 
-  struct Step5 : Takes<3, 0, Sink::kCodes> {
+  struct Step5 : Takes<3, 0, Sink::kCodes, Op::round> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1], reciprocal = in[2];
       return (
-          (
-              0.5 * gate * (
-                  1 + (
-                      gate * 0.7071067811865476).erf()) * value).to_float32() * reciprocal).round();
+          0.5 * gate * (1 + (gate * 0.7071067811865476).erf()) * value).to_float32() * reciprocal;
     }
   };
 

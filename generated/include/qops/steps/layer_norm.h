@@ -6,12 +6,14 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, layer_norm_formula_loops)
 
 struct layer_norm_formula {
   struct Step1 : Takes<2, 0, Sink::kSum> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], mean = in[1];
@@ -28,6 +30,7 @@ struct layer_norm_formula {
   };
 
   struct Step3 : Takes<3, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], mean = in[1], rsqrt = in[2];
@@ -36,6 +39,8 @@ struct layer_norm_formula {
   };
 
   struct Step4 : Takes<4, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow,
+        Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], mean = in[1], rsqrt = in[2], bias = in[3];
@@ -44,6 +49,8 @@ struct layer_norm_formula {
   };
 
   struct Step5 : Takes<4, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow,
+        Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], mean = in[1], rsqrt = in[2], weight = in[3];
@@ -52,6 +59,8 @@ struct layer_norm_formula {
   };
 
   struct Step6 : Takes<5, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow,
+        Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], mean = in[1], rsqrt = in[2], weight = in[3], bias = in[4];

@@ -6,12 +6,14 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, layer_norm_quantize_formula_loops)
 
 struct layer_norm_quantize_formula {
   struct Step1 : Takes<2, 0, Sink::kSum> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], mean = in[1];
@@ -27,11 +29,13 @@ struct layer_norm_quantize_formula {
     }
   };
 
-  struct Step3 : Takes<5, 0, Sink::kMax> {
+  struct Step3 : Takes<5, 0, Sink::kMax, Op::abs> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow,
+        Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], mean = in[1], rsqrt = in[2], weight = in[3], bias = in[4];
-      return ((input - mean) * rsqrt * weight + bias).abs();
+      return (input - mean) * rsqrt * weight + bias;
     }
   };
 
@@ -44,6 +48,8 @@ struct layer_norm_quantize_formula {
   };
 
   struct Step5 : Takes<6, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow,
+        Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[
@@ -60,16 +66,20 @@ struct layer_norm_quantize_formula {
     }
   };
 
-  struct Step7 : Takes<6, 0, Sink::kCodes> {
+  struct Step7 : Takes<6, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow,
+        Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[
           0], mean = in[1], rsqrt = in[2], weight = in[3], bias = in[4], reciprocal = in[5];
-      return (((input - mean) * rsqrt * weight + bias).to_float32() * reciprocal).round();
+      return ((input - mean) * rsqrt * weight + bias).to_float32() * reciprocal;
     }
   };
 
   struct Step8 : Takes<5, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow,
+        Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], mean = in[1], rsqrt = in[2], weight = in[3], bias = in[4];
@@ -77,15 +87,17 @@ struct layer_norm_quantize_formula {
     }
   };
 
-  struct Step9 : Takes<1, 0, Sink::kMax> {
+  struct Step9 : Takes<1, 0, Sink::kMax, Op::abs> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T unflatten = in[0];
-      return unflatten.abs();
+      return unflatten;
     }
   };
 
   struct Step10 : Takes<2, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T unflatten = in[0], reciprocal = in[1];
@@ -93,11 +105,12 @@ struct layer_norm_quantize_formula {
     }
   };
 
-  struct Step11 : Takes<2, 0, Sink::kCodes> {
+  struct Step11 : Takes<2, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T unflatten = in[0], reciprocal = in[1];
-      return (unflatten.to_float32() * reciprocal).round();
+      return unflatten.to_float32() * reciprocal;
     }
   };
 
@@ -112,6 +125,7 @@ OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, layer_norm_quantize_scaled_formu
 
 struct layer_norm_quantize_scaled_formula {
   struct Step1 : Takes<2, 0, Sink::kSum> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], mean = in[1];
@@ -136,6 +150,8 @@ struct layer_norm_quantize_scaled_formula {
   };
 
   struct Step4 : Takes<6, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow,
+        Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[
@@ -144,12 +160,14 @@ struct layer_norm_quantize_scaled_formula {
     }
   };
 
-  struct Step5 : Takes<6, 0, Sink::kCodes> {
+  struct Step5 : Takes<6, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kOnePerRow,
+        Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[
           0], mean = in[1], rsqrt = in[2], weight = in[3], bias = in[4], reciprocal = in[5];
-      return (((input - mean) * rsqrt * weight + bias).to_float32() * reciprocal).round();
+      return ((input - mean) * rsqrt * weight + bias).to_float32() * reciprocal;
     }
   };
 

@@ -6,7 +6,8 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, mean_formula_loops)
 

@@ -6,16 +6,18 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, quantize_per_token_formula_loops)
 
 struct quantize_per_token_formula {
-  struct Step1 : Takes<1, 0, Sink::kMax> {
+  struct Step1 : Takes<1, 0, Sink::kMax, Op::abs> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0];
-      return input.abs();
+      return input;
     }
   };
 
@@ -28,6 +30,7 @@ struct quantize_per_token_formula {
   };
 
   struct Step3 : Takes<2, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], reciprocal = in[1];
@@ -43,11 +46,12 @@ struct quantize_per_token_formula {
     }
   };
 
-  struct Step5 : Takes<2, 0, Sink::kCodes> {
+  struct Step5 : Takes<2, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], reciprocal = in[1];
-      return (input.to_float32() * reciprocal).round();
+      return input.to_float32() * reciprocal;
     }
   };
 

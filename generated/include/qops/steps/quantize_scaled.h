@@ -6,7 +6,8 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, quantize_scaled_formula_loops)
 
@@ -20,6 +21,7 @@ struct quantize_scaled_formula {
   };
 
   struct Step2 : Takes<2, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], reciprocal = in[1];
@@ -27,11 +29,12 @@ struct quantize_scaled_formula {
     }
   };
 
-  struct Step3 : Takes<2, 0, Sink::kCodes> {
+  struct Step3 : Takes<2, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], reciprocal = in[1];
-      return (input.to_float32() * reciprocal).round();
+      return input.to_float32() * reciprocal;
     }
   };
 

@@ -6,12 +6,14 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, rms_norm_formula_loops)
 
 struct rms_norm_formula {
   struct Step1 : Takes<1, 0, Sink::kSum> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0];
@@ -28,10 +30,11 @@ struct rms_norm_formula {
   };
 
   struct Step3 : Takes<3, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T input = in[0], inverse = in[1], weight = in[2];
-      return input * inverse * weight;
+      const T input = in[0], inverse_rms = in[1], weight = in[2];
+      return input * inverse_rms * weight;
     }
   };
 

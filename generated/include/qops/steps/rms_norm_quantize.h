@@ -6,36 +6,22 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, rms_norm_quantize_formula_loops)
 
 struct rms_norm_quantize_formula {
-  struct Step1 : Takes<1, 0, Sink::kSum> {
+  struct Step1 : Takes<2, 0, Sink::kMax, Op::abs> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T input = in[0];
-      return input.square();
+      const T input = in[0], weight = in[1];
+      return input.to_float32() * weight;
     }
   };
 
-  struct Step2 : Takes<1, 2> {
-    template <class T>
-    OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T sum = in[0], count = in[1], eps = in[2];
-      return 1 / (sum / count + eps).sqrt();
-    }
-  };
-
-  struct Step3 : Takes<3, 0, Sink::kMax> {
-    template <class T>
-    OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T input = in[0], inverse = in[1], weight = in[2];
-      return (input * inverse * weight).abs();
-    }
-  };
-
-  struct Step4 : Takes<1, 1> {
+  struct Step2 : Takes<1, 1> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T amax = in[0], greatest_code = in[1];
@@ -43,47 +29,61 @@ struct rms_norm_quantize_formula {
     }
   };
 
-  struct Step5 : Takes<4, 0, Sink::kCodes> {
+  struct Step3 : Takes<3, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T input = in[0], inverse = in[1], weight = in[2], reciprocal = in[3];
-      return (input * inverse * weight).to_float32() * reciprocal;
+      const T input = in[0], weight = in[1], reciprocal = in[2];
+      return (input.to_float32() * weight).to_float32() * reciprocal;
     }
   };
 
-  struct Step6 : Takes<1, 1> {
+  struct Step4 : Takes<1, 0, Sink::kSum> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T amax = in[0], greatest_code = in[1];
-      return amax.to_float32().clamp_min(1e-30) / greatest_code;
+      const T input = in[0];
+      return input.to_float32().square();
     }
   };
 
-  struct Step7 : Takes<4, 0, Sink::kCodes> {
+  struct Step5 : Takes<2, 3> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T input = in[0], inverse = in[1], weight = in[2], reciprocal = in[3];
-      return ((input * inverse * weight).to_float32() * reciprocal).round();
+      const T amax = in[0], sum = in[1], greatest_code = in[2], count = in[3], eps = in[4];
+      return amax.to_float32().clamp_min(1e-30) / greatest_code * (1 / (sum / count + eps).sqrt());
     }
   };
 
-  struct Step8 : Takes<3, 0> {
+  struct Step6 : Takes<3, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T input = in[0], inverse = in[1], weight = in[2];
-      return input * inverse * weight;
+      const T input = in[0], weight = in[1], reciprocal = in[2];
+      return (input.to_float32() * weight).to_float32() * reciprocal;
     }
   };
 
-  struct Step9 : Takes<1, 0, Sink::kMax> {
+  struct Step7 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T input = in[0], weight = in[1];
+      return input.to_float32() * weight;
+    }
+  };
+
+  struct Step8 : Takes<1, 0, Sink::kMax, Op::abs> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T unflatten = in[0];
-      return unflatten.abs();
+      return unflatten;
     }
   };
 
-  struct Step10 : Takes<2, 0, Sink::kCodes> {
+  struct Step9 : Takes<2, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T unflatten = in[0], reciprocal = in[1];
@@ -91,16 +91,33 @@ struct rms_norm_quantize_formula {
     }
   };
 
-  struct Step11 : Takes<2, 0, Sink::kCodes> {
+  struct Step10 : Takes<1, 1> {
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T amax = in[0], greatest_code = in[1];
+      return amax.to_float32().clamp_min(1e-30) / greatest_code;
+    }
+  };
+
+  struct Step11 : Takes<2, 2> {
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T sum = in[0], scales = in[1], count = in[2], eps = in[3];
+      return scales * (1 / (sum / count + eps).sqrt());
+    }
+  };
+
+  struct Step12 : Takes<2, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T unflatten = in[0], reciprocal = in[1];
-      return (unflatten.to_float32() * reciprocal).round();
+      return unflatten.to_float32() * reciprocal;
     }
   };
 
   using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6, Step7, Step8,
-      Step9, Step10, Step11>;
+      Step9, Step10, Step11, Step12>;
   static auto loops(opsmith::Isa isa) {
     return OPSMITH_TABLE(isa, rms_norm_quantize_formula_loops);
   }
@@ -110,6 +127,7 @@ OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, rms_norm_quantize_scaled_formula
 
 struct rms_norm_quantize_scaled_formula {
   struct Step1 : Takes<1, 0, Sink::kSum> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0];
@@ -134,18 +152,22 @@ struct rms_norm_quantize_scaled_formula {
   };
 
   struct Step4 : Takes<4, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16,
+        Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T input = in[0], inverse = in[1], weight = in[2], reciprocal = in[3];
-      return (input * inverse * weight).to_float32() * reciprocal;
+      const T input = in[0], inverse_rms = in[1], weight = in[2], reciprocal = in[3];
+      return (input * inverse_rms * weight).to_float32() * reciprocal;
     }
   };
 
-  struct Step5 : Takes<4, 0, Sink::kCodes> {
+  struct Step5 : Takes<4, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16,
+        Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
-      const T input = in[0], inverse = in[1], weight = in[2], reciprocal = in[3];
-      return ((input * inverse * weight).to_float32() * reciprocal).round();
+      const T input = in[0], inverse_rms = in[1], weight = in[2], reciprocal = in[3];
+      return (input * inverse_rms * weight).to_float32() * reciprocal;
     }
   };
 

@@ -6,7 +6,8 @@
 
 namespace qops::formulas {
 
-using opsmith::formula::DType, opsmith::formula::Sink, opsmith::formula::Takes;
+using opsmith::formula::Access, opsmith::formula::DType, opsmith::formula::Op;
+using opsmith::formula::Sink, opsmith::formula::Takes;
 
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, silu_and_mul_quantize_formula_loops)
 
@@ -19,11 +20,11 @@ struct silu_and_mul_quantize_formula {
     }
   };
 
-  struct Step2 : Takes<1, 0, Sink::kMax> {
+  struct Step2 : Takes<1, 0, Sink::kMax, Op::abs> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T silu_gated = in[0];
-      return silu_gated.abs();
+      return silu_gated;
     }
   };
 
@@ -51,15 +52,43 @@ struct silu_and_mul_quantize_formula {
     }
   };
 
-  struct Step6 : Takes<2, 0, Sink::kCodes> {
+  struct Step6 : Takes<2, 0, Sink::kCodes, Op::round> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T silu_gated = in[0], reciprocal = in[1];
-      return (silu_gated.to_float32() * reciprocal).round();
+      return silu_gated.to_float32() * reciprocal;
     }
   };
 
-  using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6>;
+  struct Step7 : Takes<1, 0, Sink::kMax, Op::abs> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T unflatten = in[0];
+      return unflatten;
+    }
+  };
+
+  struct Step8 : Takes<2, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T unflatten = in[0], reciprocal = in[1];
+      return unflatten.to_float32() * reciprocal;
+    }
+  };
+
+  struct Step9 : Takes<2, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T unflatten = in[0], reciprocal = in[1];
+      return unflatten.to_float32() * reciprocal;
+    }
+  };
+
+  using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6, Step7, Step8,
+      Step9>;
   static auto loops(opsmith::Isa isa) {
     return OPSMITH_TABLE(isa, silu_and_mul_quantize_formula_loops);
   }
@@ -84,11 +113,11 @@ struct silu_and_mul_quantize_scaled_formula {
     }
   };
 
-  struct Step3 : Takes<3, 0, Sink::kCodes> {
+  struct Step3 : Takes<3, 0, Sink::kCodes, Op::round> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1], reciprocal = in[2];
-      return ((gate * gate.sigmoid() * value).to_float32() * reciprocal).round();
+      return (gate * gate.sigmoid() * value).to_float32() * reciprocal;
     }
   };
 

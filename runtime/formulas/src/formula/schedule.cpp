@@ -212,6 +212,8 @@ void simplify(Step& step, bool may_reorder) {
                            [&](size_t d) { return view.strides[d]; });
     view.strides = std::move(strides);
   });
+  // A single element counts as contiguous.
+  step.out.strides.back() += kept.empty() && !step.reduction;
   while (step.reduction && !step.is_vertical &&
          step.run_dimensions < step.sizes.size() &&
          step.out.strides.end()[-1 - step.run_dimensions] == 0) {

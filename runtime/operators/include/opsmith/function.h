@@ -37,6 +37,8 @@ class Arena {
 
   template <class T>
   struct Holder : Link {
+    Holder() : value() {}
+
     T value;
   };
 

@@ -25,8 +25,10 @@ namespace {
 
 using Floats = float __attribute__((vector_size(64)));
 using Ints = int32_t __attribute__((vector_size(64)));
+using Words = int16_t __attribute__((vector_size(64)));
 
 struct Lanes {
+  static constexpr bool kIsVector = true;
   static constexpr int kPacks = 2;
 
   OPSMITH_INLINE static Floats fma(Floats a, Floats b, Floats c) {
@@ -39,6 +41,10 @@ struct Lanes {
   OPSMITH_INLINE static Floats floor(Floats x) { return _mm512_roundscale_ps(x, 9); }
   OPSMITH_INLINE static Floats ceil(Floats x) { return _mm512_roundscale_ps(x, 10); }
   OPSMITH_INLINE static Floats trunc(Floats x) { return _mm512_roundscale_ps(x, 11); }
+
+  OPSMITH_INLINE static Floats times_power_of_two(Floats x, Floats n) {
+    return _mm512_scalef_ps(x, n);
+  }
 
   OPSMITH_INLINE static bool any_above(Floats x, float limit) {
     return _mm512_cmp_ps_mask(x, _mm512_set1_ps(limit), _CMP_GT_OQ) != 0;
@@ -57,7 +63,7 @@ struct Lanes {
                                                  _mm512_castsi256_si512(words)));
   }
 
-  OPSMITH_INLINE static void write_upper_halves(const Ints* pack, uint16_t* items) {
+  OPSMITH_INLINE static void write_upper_halves(const Ints* pack, int16_t* items) {
     const Ints pairs = Ints{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const Ints order = pairs * 0x40004 + 0x30001;
     _mm512_storeu_si512(items, _mm512_permutex2var_epi16(
@@ -67,6 +73,7 @@ struct Lanes {
   OPSMITH_INLINE static Ints truncated(Floats x) {
     return Ints(_mm512_cvttps_epi32(x));
   }
+  OPSMITH_INLINE static Ints nearest(Floats x) { return Ints(_mm512_cvtps_epi32(x)); }
 
   template <class Item>
   OPSMITH_INLINE static Ints widen(const Item* items) {
@@ -81,22 +88,36 @@ struct Lanes {
     }
   }
 
-  template <class Item>
-  OPSMITH_INLINE static void narrow(const Ints* pack, Item* items) {
-    const __m512i first = __m512i(pack[0]), second = __m512i(pack[1]);
-    const __m512i words = Item(-1) < 0 ? _mm512_packs_epi32(first, second)
-                                       : _mm512_packus_epi32(first, second);
-    if constexpr (sizeof(Item) == 1) {
-      const __m512i bytes = Item(-1) < 0 ? _mm512_packs_epi16(words, words)
-                                         : _mm512_packus_epi16(words, words);
-      const Ints order = {0, 4, 8, 12, 1, 5, 9, 13};
-      _mm256_storeu_si256(
-          reinterpret_cast<__m256i*>(items),
-          _mm512_castsi512_si256(_mm512_permutexvar_epi32(__m512i(order), bytes)));
-    } else {
-      const __m512i order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
-      _mm512_storeu_si512(items, _mm512_permutexvar_epi64(order, words));
+  OPSMITH_INLINE static Ints add_halves(Ints x, int16_t factor) {
+    return Ints(_mm512_madd_epi16(__m512i(x), _mm512_set1_epi32(0x10000 + factor)));
+  }
+
+  OPSMITH_INLINE static Words words(Ints a, Ints b) {
+    return Words(_mm512_packs_epi32(__m512i(a), __m512i(b)));
+  }
+
+  OPSMITH_INLINE static bool may_have_failed(Words least) {
+    return _mm512_cmpeq_epi16_mask(__m512i(least), _mm512_set1_epi16(INT16_MIN));
+  }
+
+  OPSMITH_INLINE static void write_words(const Words* pack, int16_t* items) {
+    const __m512i order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
+    _mm512_storeu_si512(items, _mm512_permutexvar_epi64(order, __m512i(*pack)));
+  }
+
+  template <bool is_paired, class Item>
+  OPSMITH_INLINE static void write_bytes(const Words* pack, Item* items) {
+    const __m512i all = __m512i(*pack);
+    __m512i bytes =
+        Item(-1) < 0 ? _mm512_packs_epi16(all, all) : _mm512_packus_epi16(all, all);
+    if constexpr (is_paired) {
+      bytes = _mm512_shuffle_epi8(bytes, _mm512_set1_epi64(0x0703060205010400));
     }
+    const Ints order =
+        is_paired ? Ints{0, 1, 4, 5, 8, 9, 12, 13} : Ints{0, 4, 8, 12, 1, 5, 9, 13};
+    _mm256_storeu_si256(
+        reinterpret_cast<__m256i*>(items),
+        _mm512_castsi512_si256(_mm512_permutexvar_epi32(__m512i(order), bytes)));
   }
 
   OPSMITH_INLINE static Floats read_halves(const uint16_t* items) {
@@ -108,11 +129,11 @@ struct Lanes {
   }
 
   template <class Join>
-  OPSMITH_INLINE static float fold(Floats x) {
+  OPSMITH_INLINE static Floats fold(Floats x) {
     x = Join::apply(x, _mm512_shuffle_f32x4(x, x, 0x4e));
     x = Join::apply(x, _mm512_shuffle_f32x4(x, x, 0xb1));
     x = Join::apply(x, _mm512_permute_ps(x, 0x4e));
-    return Join::apply(x, _mm512_permute_ps(x, 0xb1))[0];
+    return Join::apply(x, _mm512_permute_ps(x, 0xb1));
   }
 };
 

@@ -8,6 +8,8 @@
 namespace opsmith::formula {
 namespace {
 
+using Bits = uint32_t __attribute__((vector_size(sizeof(Floats))));
+
 constexpr int kLanes = sizeof(Floats) / sizeof(float);
 constexpr float kInfinity = __builtin_inff(), kNaN = __builtin_nanf("");
 constexpr float kLn2 = 0.693147182f, kLog2E = 1.44269502f;
@@ -15,6 +17,8 @@ constexpr float kLn2 = 0.693147182f, kLog2E = 1.44269502f;
 OPSMITH_INLINE Floats splat(float x) { return x - Floats{}; }
 OPSMITH_INLINE Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
 OPSMITH_INLINE Ints to_ints(Floats x) { return __builtin_convertvector(x, Ints); }
+OPSMITH_INLINE Ints greater(Ints a, Ints b) { return a > b ? a : b; }
+OPSMITH_INLINE Words lesser(Words a, Words b) { return a < b ? a : b; }
 OPSMITH_INLINE Floats magnitude(Floats x) { return Floats(Ints(x) & INT32_MAX); }
 
 OPSMITH_INLINE Floats with_sign_of(Floats x, Floats value) {
@@ -34,13 +38,15 @@ OPSMITH_INLINE Floats polynomial([[maybe_unused]] Floats x, float lowest,
 // The whole number nearest to `x * factor`, which is below 2^22.
 struct Nearest {
   OPSMITH_INLINE Nearest(Floats x, float factor) {
-    const Floats shifted = Lanes::fma(x, splat(factor), splat(0x1.8p23f));
-    real = shifted - 0x1.8p23f;
-    whole = (Ints(shifted) & 0x7fffff) - 0x400000;
+    constexpr float kShift = 0x1.8p23f + 254;
+    const Floats shifted = Lanes::fma(x, splat(factor), splat(kShift));
+    real = shifted - kShift;
+    biased = Bits(shifted);
   }
 
   Floats real;
-  Ints whole;
+  // Its low bits are the number, plus twice the bias of an exponent.
+  Bits biased;
 };
 
 OPSMITH_INLINE Floats power_of_two(Ints n) { return Floats((n + 127) << 23); }
@@ -57,10 +63,16 @@ OPSMITH_INLINE Floats beyond_powers(Floats x, Floats n) {
   return Lanes::fma(n, splat(1.90465421e-9f), Lanes::fma(n, splat(-kLn2), x));
 }
 
-// e^r 2^n. Two factors reach the subnormals and infinity.
-OPSMITH_INLINE Floats scaled_exp(Floats r, Ints n) {
-  const Floats half = power_of_two(n >> 1);
-  return Lanes::fma(small_expm1(r), half, half) * power_of_two(n - (n >> 1));
+// e^r 2^n. Two factors reach the subnormals and infinity, or one instruction does.
+template <class Own = Lanes>
+OPSMITH_INLINE Floats scaled_exp(Floats r, const Nearest& n) {
+  if constexpr (requires { &Own::times_power_of_two; }) {
+    return Own::times_power_of_two(small_expm1(r) + 1, n.real);
+  } else {
+    const Bits half = n.biased >> 1 << 23;
+    return Lanes::fma(small_expm1(r), Floats(half), Floats(half)) *
+           Floats((n.biased << 23) - half);
+  }
 }
 
 // What would underflow is not computed: processors take a hundred times as long over
@@ -68,21 +80,21 @@ OPSMITH_INLINE Floats scaled_exp(Floats r, Ints n) {
 OPSMITH_INLINE Floats exp_of(Floats x) {
   const Floats bounded = x < -104 ? Floats{} : Lanes::min(splat(89), x);
   const Nearest n(bounded, kLog2E);
-  const Floats result = scaled_exp(beyond_powers(bounded, n.real), n.whole);
+  const Floats result = scaled_exp(beyond_powers(bounded, n.real), n);
   return x < -104 ? Floats{} : result;
 }
 
 OPSMITH_INLINE Floats exp2_of(Floats x) {
   const Floats bounded = x < -151 ? Floats{} : Lanes::min(splat(129), x);
   const Nearest n(bounded, 1);
-  const Floats result = scaled_exp((bounded - n.real) * kLn2, n.whole);
+  const Floats result = scaled_exp((bounded - n.real) * kLn2, n);
   return x < -151 ? Floats{} : result;
 }
 
 // For |x| < 80.
 OPSMITH_INLINE Floats moderate_expm1(Floats x) {
   const Nearest n(x, kLog2E);
-  const Floats power = power_of_two(n.whole);
+  const Floats power = Floats((n.biased - 127) << 23);
   return Lanes::fma(small_expm1(beyond_powers(x, n.real)), power, power - 1);
 }
 
@@ -152,7 +164,7 @@ OPSMITH_INLINE Floats sine_of(Floats x) {
   const Floats odd = polynomial(square, -1 / 6.f, 1 / 120.f, -1 / 5040.f, 1 / 362880.f);
   const Floats even = polynomial(square, 1.f, -1 / 2.f, 1 / 24.f, -1 / 720.f,
                                  1 / 40320.f, -1 / 3628800.f);
-  const Ints quadrant = n.whole + (is_cosine ? 1 : 0);
+  const Bits quadrant = n.biased - 254 + (is_cosine ? 1 : 0);
   Floats result = (quadrant & 1) != 0 ? even : Lanes::fma(r * square, odd, r);
   result = (quadrant & 2) != 0 ? -result : result;
   return Lanes::any_above(magnitude(x), kGreatestAngle)

@@ -1,9 +1,12 @@
 // The loop around a step, for the instruction set whose header includes this one. It
 // chooses how to reach each operand as it goes, once for a pack, so a dtype or a
 // broadcast is a branch that the processor predicts and not another copy of the loop.
+//
+// bfloat16 is the exception, since it moves too few bytes to hide that. A step with
+// `kPaired` has a second loop, in that order, for when it has just those accesses.
 #pragma once
 
-#include "opsmith/formula/packs.h"
+#include "opsmith/formula/reducer.h"
 
 namespace opsmith::formula {
 namespace {
@@ -15,22 +18,35 @@ struct Columns {
   int64_t first[kPacks];
 };
 
-template <DType dtype>
-OPSMITH_INLINE void read_packs(const Rows& row, Columns columns, Floats* packs) {
-#pragma GCC unroll 2
-  for (int p = 0; p < kPacks; ++p) {
-    read_pack<dtype>(row.data + size_of(dtype) * columns.first[p],
-                     packs + p * kVectors);
-  }
+template <DType dtype, Order order = Order::kPlain>
+OPSMITH_INLINE Floats vector_of(const Rows& row, Columns columns, int v) {
+  const char* const pack = row.data + size_of(dtype) * columns.first[v / kVectors];
+  return read_vector<dtype, order>(pack, v % kVectors);
 }
 
 template <DType dtype>
-OPSMITH_INLINE void write_packs(const Rows& row, Columns columns, Floats* packs) {
+OPSMITH_INLINE void read_packs(const Rows& row, Columns columns, Floats* packs) {
+  OPSMITH_EACH_VECTOR
+  for (int v = 0; v < kPacks * kVectors; ++v) {
+    packs[v] = vector_of<dtype>(row, columns, v);
+  }
+}
+
+template <DType dtype, Order order, bool rounds = false>
+OPSMITH_INLINE void write_packs(const Rows& row, Columns columns, const Floats* packs) {
 #pragma GCC unroll 2
   for (int p = 0; p < kPacks; ++p) {
-    write_pack<dtype>(packs + p * kVectors,
-                      row.data + size_of(dtype) * columns.first[p]);
+    char* const to = row.data + size_of(dtype) * columns.first[p];
+    if constexpr (rounds) {
+      write_integers<dtype, order, true>(packs + p * kVectors, to);
+    } else {
+      write_pack<dtype, order>(packs + p * kVectors, to);
+    }
   }
+}
+
+OPSMITH_INLINE Floats one_of(const Rows& row) {
+  return splat(*reinterpret_cast<const float*>(row.data));
 }
 
 OPSMITH_INLINE void load(const Rows& row, Columns columns, Floats* packs) {
@@ -39,7 +55,7 @@ OPSMITH_INLINE void load(const Rows& row, Columns columns, Floats* packs) {
   } else if (row.access == Access::kBFloat16) {
     read_packs<DType::kBFloat16>(row, columns, packs);
   } else {
-    const Floats same = splat(*reinterpret_cast<const float*>(row.data));
+    const Floats same = one_of(row);
     OPSMITH_EACH_VECTOR
     for (int v = 0; v < kPacks * kVectors; ++v) {
       packs[v] = same;
@@ -47,16 +63,31 @@ OPSMITH_INLINE void load(const Rows& row, Columns columns, Floats* packs) {
   }
 }
 
-template <Sink sink>
+template <class Step>
+OPSMITH_INLINE void apply_last(Floats* packs) {
+  OPSMITH_EACH_VECTOR
+  for (int v = 0; v < kPacks * kVectors; ++v) {
+    packs[v] = Step::kLast == Op::round ? Lanes::round(packs[v])
+               : Step::kLast == Op::abs ? magnitude(packs[v])
+                                        : packs[v];
+  }
+}
+
+template <class Step, Order order>
 OPSMITH_INLINE void store(const Rows& row, Columns columns, Floats* packs) {
-  if (sink == Sink::kCodes && row.access == Access::kInt8) {
-    write_packs<DType::kInt8>(row, columns, packs);
-  } else if (sink == Sink::kCodes && row.access == Access::kFloat8E4M3) {
-    write_packs<DType::kFloat8E4M3>(row, columns, packs);
-  } else if (sink == Sink::kFloats && row.access == Access::kBFloat16) {
-    write_packs<DType::kBFloat16>(row, columns, packs);
-  } else {
-    write_packs<DType::kFloat32>(row, columns, packs);
+  constexpr bool kRounds = Step::kLast == Op::round;
+  if constexpr (order == Order::kPlain) {
+    if (Step::kSink >= Sink::kSum || row.access == Access::kFloat32) {
+      apply_last<Step>(packs);
+      return write_packs<DType::kFloat32, order>(row, columns, packs);
+    }
+  }
+  if constexpr (Step::kSink == Sink::kFloats) {
+    write_packs<DType::kBFloat16, order>(row, columns, packs);
+  } else if constexpr (Step::kSink == Sink::kCodes) {
+    kRounds || __builtin_expect(row.access == Access::kInt8, 0)
+        ? write_packs<DType::kInt8, order, kRounds>(row, columns, packs)
+        : write_packs<DType::kFloat8E4M3, order>(row, columns, packs);
   }
 }
 
@@ -65,8 +96,8 @@ class Prefetcher {
   OPSMITH_INLINE explicit Prefetcher(Lookahead& all) : all_(all), wait_(all.wait) {}
   OPSMITH_INLINE ~Prefetcher() { all_.wait = wait_; }
 
-  OPSMITH_INLINE void advance() {
-    for (wait_ -= kPacks; __builtin_expect(wait_ <= 0, 0); wait_ += all_.period) {
+  OPSMITH_INLINE void advance(int64_t effort) {
+    for (wait_ -= effort; __builtin_expect(wait_ <= 0, 0); wait_ += all_.period) {
       for (int piece = 0; piece < all_.count; ++piece) {
         const uintptr_t address = all_.starts[piece] + all_.done;
         __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
@@ -81,76 +112,7 @@ class Prefetcher {
   int64_t wait_;
 };
 
-// Reduces up to kLongestRun values.
-template <Sink sink>
-class Reducer {
- public:
-  OPSMITH_INLINE static Floats apply(Floats a, Floats b) {
-    return sink == Sink::kMax   ? Lanes::max(a, b)
-           : sink == Sink::kMin ? Lanes::min(a, b)
-                                : a + b;
-  }
-
-  OPSMITH_INLINE Reducer() {
-    OPSMITH_EACH_VECTOR
-    for (int v = 0; v < kVectors; ++v) {
-      lanes_[v] = splat(sink == Sink::kMax   ? -kInfinity
-                        : sink == Sink::kMin ? kInfinity
-                                             : 0);
-    }
-  }
-
-  OPSMITH_INLINE void add(const Floats* pack) {
-    OPSMITH_EACH_VECTOR
-    for (int v = 0; v < kVectors; ++v) {
-      lanes_[v] = apply(lanes_[v], pack[v]);
-    }
-    if constexpr (sink != Sink::kSum) {
-      nans_ |= nans_of(pack);
-    }
-  }
-
-  OPSMITH_INLINE void join(double& total, int repeated) {
-    if (sink == Sink::kSum && repeated > 0) {
-      OPSMITH_EACH_VECTOR
-      for (int v = 0; v < kVectors; ++v) {
-        Ints lane;
-        __builtin_memcpy(&lane, kLaneNumbers + v * kLanes, sizeof lane);
-        lanes_[v] = lane < repeated ? Floats{} : lanes_[v];
-      }
-    }
-    fold<kVectors / 2>();
-    const double own = Lanes::fold<Reducer>(lanes_[0]);
-    if constexpr (sink == Sink::kSum) {
-      total += own;
-    } else {
-      const double better = sink == Sink::kMax ? (own > total ? own : total)
-                                               : (own < total ? own : total);
-      total = __builtin_expect(Lanes::any(nans_), 0) ? kNaN : better;
-    }
-  }
-
- private:
-  static constexpr int32_t kLaneNumbers[kPack] = {
-      0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
-      16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
-
-  template <int half>
-  OPSMITH_INLINE void fold() {
-    if constexpr (half > 0) {
-      OPSMITH_EACH_VECTOR
-      for (int v = 0; v < half; ++v) {
-        lanes_[v] = apply(lanes_[v], lanes_[v + half]);
-      }
-      fold<half / 2>();
-    }
-  }
-
-  Floats lanes_[kVectors];
-  Lanes::Mask nans_ = {};
-};
-
-template <class Step>
+template <class Step, Order order>
 class Evaluator {
  public:
   // Copies, since a store could otherwise change any of them.
@@ -165,23 +127,40 @@ class Evaluator {
     }
   }
 
+  OPSMITH_INLINE void start_row() {
+    if constexpr (order == Order::kPaired) {
+#pragma GCC unroll 8
+      for (int t = 0; t < Step::kTensors; ++t) {
+        if (Step::kPaired[t] == Access::kOnePerRow) {
+          operands_[t] = {one_of(inputs_[t])};
+        }
+      }
+    }
+  }
+
   OPSMITH_INLINE void evaluate(Columns columns, Floats* results) {
     Floats packs[Step::kTensors][kPacks * kVectors];
+    if constexpr (order == Order::kPlain) {
 #pragma GCC unroll 8
-    for (int t = 0; t < Step::kTensors; ++t) {
-      load(inputs_[t], columns, packs[t]);
+      for (int t = 0; t < Step::kTensors; ++t) {
+        load(inputs_[t], columns, packs[t]);
+      }
     }
     OPSMITH_EACH_VECTOR
     for (int v = 0; v < kPacks * kVectors; ++v) {
 #pragma GCC unroll 8
       for (int t = 0; t < Step::kTensors; ++t) {
-        operands_[t] = {packs[t][v]};
+        if constexpr (order == Order::kPlain) {
+          operands_[t] = {packs[t][v]};
+        } else if (Step::kPaired[t] == Access::kBFloat16) {
+          operands_[t] = {vector_of<DType::kBFloat16, order>(inputs_[t], columns, v)};
+        }
       }
       results[v] = Step::apply(operands_, casts_).x;
     }
   }
 
-  OPSMITH_INLINE void next_row() {
+  OPSMITH_INLINE void end_row() {
 #pragma GCC unroll 8
     for (int t = 0; t < Step::kTensors; ++t) {
       inputs_[t].data += inputs_[t].row_bytes;
@@ -194,45 +173,73 @@ class Evaluator {
   Real operands_[Step::kTensors + Step::kNumbers];
 };
 
-template <class Step>
-void run_loop(const Block& block) {
-  Evaluator<Step> evaluator(block);
+template <class Step, Order order>
+OPSMITH_INLINE void run_rows(const Block& block) {
+  using Own = Reducer<Step::kSink, order, Step::kLast == Op::abs>;
+  constexpr bool kSums = Step::kSink == Sink::kSum;
+  Evaluator<Step, order> evaluator(block);
   Prefetcher prefetcher(*block.lookahead);
   const int64_t length = block.length;
+  const int repeated = order == Order::kPlain ? block.repeated : 0;
   Rows out = block.out;
-  const bool reduces = Step::kSink >= Sink::kSum && out.access == Access::kTotal;
+  const bool reduces = Step::kSink >= Sink::kSum &&
+                       (order == Order::kPaired || out.access != Access::kFloat32);
   for (int64_t rows = block.rows; rows > 0; --rows) {
-    for (int64_t i = 0; i < length;) {
-      const int64_t end =
-          reduces && i + kLongestRun < length ? i + kLongestRun : length;
-      Reducer<Step::kSink> reducer;
+    evaluator.start_row();
+    const bool goes_on = reduces && out.access == Access::kTotal;
+    typename Own::Total total =
+        goes_on ? *reinterpret_cast<double*>(out.data) : Own::kNeutral;
+    int64_t i = 0;
+    do {
+      const int64_t end = kSums && i + kLongestRun < length ? i + kLongestRun : length;
+      Own reducer;
       do {
         const bool has_second = kPacks > 1 && i + kPack < end;
         Columns columns{i};
         columns.first[kPacks - 1] = has_second ? i + kPack : i;
         Floats results[kPacks * kVectors];
-        prefetcher.advance();
+        prefetcher.advance(kPacks *
+                           effort_of_pack(Step::kTensors, Step::kSink >= Sink::kSum));
         evaluator.evaluate(columns, results);
         if (__builtin_expect(reduces, 1)) {
+          apply_last<Step>(results);
           reducer.add(results);
-          __builtin_expect(has_second, 1)
-              ? reducer.add(results + (kPacks - 1) * kVectors)
-              : void();
+          if (kPacks > 1 && (!kSums || __builtin_expect(has_second, 1))) {
+            reducer.add(results + (kPacks - 1) * kVectors);
+          }
         } else {
-          store<Step::kSink>(out, columns, results);
+          store<Step, order>(out, columns, results);
         }
       } while ((i += kPacks * kPack) < end);
-      if (reduces) {
-        reducer.join(*reinterpret_cast<double*>(out.data), block.repeated);
-      }
+      total = reduces ? reducer.joined_to(total, repeated) : total;
+    } while (kSums && i < length);
+    if (goes_on) {
+      *reinterpret_cast<double*>(out.data) = total;
+    } else if (reduces) {
+      *reinterpret_cast<float*>(out.data) = total;
     }
-    evaluator.next_row();
+    evaluator.end_row();
     out.data += out.row_bytes;
   }
 }
 
 template <class Step>
-constexpr Loop kLoop{run_loop<Step>, Step::kSink};
+void run_loop(const Block& block) {
+  if constexpr (Lanes::kIsVector && requires { Step::kPaired; }) {
+    bool fits = block.out.access != Access::kFloat32 && block.repeated == 0;
+#pragma GCC unroll 8
+    for (int t = 0; t < Step::kTensors; ++t) {
+      fits &= block.inputs[t].access == Step::kPaired[t];
+    }
+    if (fits) {
+      return run_rows<Step, Order::kPaired>(block);
+    }
+  }
+  run_rows<Step, Order::kPlain>(block);
+}
+
+template <class Step>
+constexpr Loop kLoop{run_loop<Step>, Step::kSink, Step::kLast == Op::round};
 
 template <class>
 struct LoopsOf;

@@ -8,30 +8,38 @@ namespace {
 
 constexpr int kVectors = kPack / kLanes;
 
+// Which elements the vectors of a pack hold. bfloat16 is widened and narrowed without
+// shuffles if they go in pairs, of the even elements and the odd ones.
+enum class Order { kPlain, kPaired };
+
 template <DType dtype>
 using ItemOf =
     std::conditional_t<size_of(dtype) == 1,
                        std::conditional_t<dtype == DType::kInt8, int8_t, uint8_t>,
                        std::conditional_t<dtype == DType::kInt16, int16_t, uint16_t>>;
 
-template <DType dtype>
-OPSMITH_INLINE void read_pack(const char* from, Floats* pack) {
-  OPSMITH_EACH_VECTOR
-  for (int v = 0; v < kVectors; ++v) {
-    const auto* const items = reinterpret_cast<const ItemOf<dtype>*>(from) + v * kLanes;
-    if constexpr (dtype == DType::kFloat32) {
-      __builtin_memcpy(&pack[v], from + v * sizeof(Floats), sizeof(Floats));
-    } else if constexpr (dtype == DType::kBFloat16) {
-      pack[v] = Lanes::read_bfloat16(items);
-    } else if constexpr (dtype == DType::kFloat16) {
-      pack[v] = Lanes::read_halves(items);
-    } else if constexpr (is_float(dtype)) {
-      pack[v] = decode<dtype, Floats>(Lanes::widen(items));
-    } else if constexpr (dtype == DType::kBool) {
-      pack[v] = truth(Lanes::widen(items) != 0);
-    } else {
-      pack[v] = to_floats(Lanes::widen(items));
-    }
+template <DType dtype, Order order = Order::kPlain>
+OPSMITH_INLINE Floats read_vector(const char* pack, int v) {
+  const auto* const items = reinterpret_cast<const ItemOf<dtype>*>(pack) + v * kLanes;
+  if constexpr (order == Order::kPaired) {
+    static_assert(dtype == DType::kBFloat16);
+    Bits pairs;
+    __builtin_memcpy(&pairs, pack + v / 2 * sizeof pairs, sizeof pairs);
+    return Floats(v % 2 ? pairs & 0xffff0000 : pairs << 16);
+  } else if constexpr (dtype == DType::kFloat32) {
+    Floats values;
+    __builtin_memcpy(&values, pack + v * sizeof values, sizeof values);
+    return values;
+  } else if constexpr (dtype == DType::kBFloat16) {
+    return Lanes::read_bfloat16(items);
+  } else if constexpr (dtype == DType::kFloat16) {
+    return Lanes::read_halves(items);
+  } else if constexpr (is_float(dtype)) {
+    return decode<dtype, Floats>(Lanes::widen(items));
+  } else if constexpr (dtype == DType::kBool) {
+    return truth(Lanes::widen(items) != 0);
+  } else {
+    return to_floats(Lanes::widen(items));
   }
 }
 
@@ -49,68 +57,119 @@ OPSMITH_INLINE bool has_nan(const Floats* pack) {
   return __builtin_expect(Lanes::any(nans_of(pack)), 0);
 }
 
-OPSMITH_INLINE void replace_nans(Floats* pack, float replacement) {
+template <Order order>
+OPSMITH_INLINE void write_bfloat16(const Floats* pack, char* to) {
+  Ints rounded[kVectors];
+  OPSMITH_EACH_VECTOR
+  for (int v = 0; v < kVectors; ++v) {
+    rounded[v] = rounded_for_bfloat16(pack[v]);
+  }
   if (has_nan(pack)) {
     OPSMITH_EACH_VECTOR
     for (int v = 0; v < kVectors; ++v) {
-      pack[v] = pack[v] == pack[v] ? pack[v] : splat(replacement);
+      rounded[v] = pack[v] == pack[v] ? rounded[v] : Ints(splat(kNaN));
+    }
+  }
+  if constexpr (order == Order::kPlain) {
+    Lanes::write_upper_halves(rounded, reinterpret_cast<int16_t*>(to));
+  } else {
+    OPSMITH_EACH_VECTOR
+    for (int v = 0; v < kVectors; v += 2) {
+      const Bits pairs = Bits(rounded[v]) >> 16 | (Bits(rounded[v + 1]) & 0xffff0000);
+      __builtin_memcpy(to + v / 2 * sizeof pairs, &pairs, sizeof pairs);
     }
   }
 }
 
-// What `encode` gives for any number but NaN, with fewer operations. The last bit of
-// `step` is worth one of the value's own, so adding it rounds, and its low bits already
-// hold the exponent of the code.
-template <DType dtype>
-OPSMITH_INLINE Ints float8_code(Floats x) {
+// What `encode` gives, with fewer operations. The last bit of `sum` is worth one of the
+// code's, so it rounds. Its upper half has the exponent, and its lower half counts from
+// what that exponent exceeds the code's by.
+template <DType dtype, Order order>
+OPSMITH_INLINE void write_float8(const Floats* pack, char* to) {
   constexpr SmallFloat kLayout = layout_of(dtype);
-  constexpr int kDropped = 23 - kLayout.mantissa_bits;
+  constexpr int kDropped = 23 - kLayout.mantissa_bits, kSpare = kDropped - 16;
   constexpr int32_t kNormal = (128 - kLayout.bias) << 23;
-  constexpr float kGreatest = dtype == DType::kFloat8E4M3 ? 448 : 57344;
-  const Floats size = Lanes::min(magnitude(x), splat(kGreatest));
-  const Ints power = Ints(Lanes::max(size, Floats(Ints{} + kNormal))) & kInfinityBits;
-  const Ints step =
-      power + (power >> kDropped) + ((kDropped << 23) - (kNormal >> kDropped));
-  return (Ints(size + Floats(step)) & 0x7f) | (Ints(x) >> 24 & 0x80);
-}
-
-// It may change the pack.
-template <DType dtype>
-OPSMITH_INLINE void write_pack(Floats* pack, char* to) {
-  auto* const items = reinterpret_cast<ItemOf<dtype>*>(to);
-  if constexpr (dtype == DType::kBFloat16 ||
-                (!is_float(dtype) && dtype != DType::kBool)) {
-    replace_nans(pack, is_float(dtype) ? kNaN : 0);
-  }
-  Ints codes[kVectors];
+  constexpr int kStart = 0x10000 - ((kNormal + (kDropped << 23)) >> kDropped);
+  constexpr float kFactor = (1 << kDropped) * (1 + kStart * 0x1p-23f);
+  Ints spread[kVectors];
   OPSMITH_EACH_VECTOR
   for (int v = 0; v < kVectors; ++v) {
-    if constexpr (dtype == DType::kFloat32) {
-      __builtin_memcpy(to + v * sizeof(Floats), &pack[v], sizeof(Floats));
-    } else if constexpr (dtype == DType::kBFloat16) {
-      codes[v] = rounded_for_bfloat16(pack[v]);
-    } else if constexpr (dtype == DType::kFloat16) {
-      Lanes::write_halves(pack[v], items + v * kLanes);
-    } else if constexpr (is_float(dtype)) {
-      codes[v] = float8_code<dtype>(pack[v]);
-    } else if constexpr (dtype == DType::kBool) {
-      codes[v] = (pack[v] != 0) & 1;
-    } else {
-      codes[v] = Lanes::truncated(Lanes::min(pack[v], splat(highest_of(dtype))));
+    const Floats size = magnitude(pack[v]);
+    const Floats power = Floats(greater(Ints(size), Ints{} + kNormal) & kInfinityBits);
+    const Ints sum = Ints(Lanes::fma(power, splat(kFactor), size));
+    spread[v] = Lanes::add_halves(sum, 1 << kSpare);
+  }
+  Words codes[kVectors / 2];
+  OPSMITH_EACH_VECTOR
+  for (int v = 0; v < kVectors; v += 2) {
+    const Words size = Lanes::words(spread[v], spread[v + 1]) >> kSpare;
+    const Words sign = Lanes::words(Ints(pack[v]), Ints(pack[v + 1])) >> 15 << 7;
+    codes[v / 2] = lesser(size, Words{} + int16_t{kLayout.greatest}) | sign;
+  }
+  if (has_nan(pack)) {
+    OPSMITH_EACH_VECTOR
+    for (int v = 0; v < kVectors; v += 2) {
+      const Words is_nan = Lanes::words(pack[v] != pack[v], pack[v + 1] != pack[v + 1]);
+      codes[v / 2] = is_nan ? Words{} + 0x7f : codes[v / 2];
     }
   }
-  if constexpr (is_float(dtype) && size_of(dtype) == 1) {
-    if (has_nan(pack)) {
-      OPSMITH_EACH_VECTOR
-      for (int v = 0; v < kVectors; ++v) {
-        codes[v] = pack[v] == pack[v] ? codes[v] : Ints{} + 0x7f;
+  Lanes::write_bytes<order == Order::kPaired>(codes, reinterpret_cast<int8_t*>(to));
+}
+
+// Toward zero, unless it `rounds`.
+template <DType dtype, Order order, bool rounds = false>
+OPSMITH_INLINE void write_integers(const Floats* pack, char* to) {
+  Ints whole[kVectors];
+  OPSMITH_EACH_VECTOR
+  for (int v = 0; v < kVectors; ++v) {
+    whole[v] = dtype == DType::kBool ? (pack[v] != 0) & 1
+               : rounds              ? Lanes::nearest(pack[v])
+                                     : Lanes::truncated(pack[v]);
+  }
+  Words codes[kVectors / 2], least = {};
+  OPSMITH_EACH_VECTOR
+  for (int v = 0; v < kVectors; v += 2) {
+    codes[v / 2] = Lanes::words(whole[v], whole[v + 1]);
+    least = v ? lesser(least, codes[v / 2]) : codes[0];
+  }
+  if (__builtin_expect(Lanes::may_have_failed(least), 0)) {
+    OPSMITH_EACH_VECTOR
+    for (int v = 0; v < kVectors; ++v) {
+      whole[v] =
+          pack[v] > INT16_MAX ? Ints{} + INT16_MAX : whole[v] & (pack[v] == pack[v]);
+    }
+    OPSMITH_EACH_VECTOR
+    for (int v = 0; v < kVectors; v += 2) {
+      codes[v / 2] = Lanes::words(whole[v], whole[v + 1]);
+    }
+  }
+  auto* const items = reinterpret_cast<ItemOf<dtype>*>(to);
+  if constexpr (size_of(dtype) == 1) {
+    Lanes::write_bytes<order == Order::kPaired>(codes, items);
+  } else {
+    static_assert(order == Order::kPlain);
+    Lanes::write_words(codes, items);
+  }
+}
+
+template <DType dtype, Order order = Order::kPlain>
+OPSMITH_INLINE void write_pack(const Floats* pack, char* to) {
+  if constexpr (!is_float(dtype)) {
+    write_integers<dtype, order>(pack, to);
+  } else if constexpr (size_of(dtype) == 1) {
+    write_float8<dtype, order>(pack, to);
+  } else if constexpr (dtype == DType::kBFloat16) {
+    write_bfloat16<order>(pack, to);
+  } else {
+    static_assert(order == Order::kPlain);
+    OPSMITH_EACH_VECTOR
+    for (int v = 0; v < kVectors; ++v) {
+      if constexpr (dtype == DType::kFloat32) {
+        __builtin_memcpy(to + v * sizeof(Floats), &pack[v], sizeof(Floats));
+      } else {
+        Lanes::write_halves(pack[v], reinterpret_cast<uint16_t*>(to) + v * kLanes);
       }
     }
-  }
-  if constexpr (dtype == DType::kBFloat16) {
-    Lanes::write_upper_halves(codes, items);
-  } else if constexpr (dtype != DType::kFloat32 && dtype != DType::kFloat16) {
-    Lanes::narrow(codes, items);
   }
 }
 

@@ -16,7 +16,6 @@ OPSMITH_INLINE Ints saturated(Floats x, Floats lowest, Floats highest) {
 
 // The nearest bfloat16 is the upper half of this. A NaN must have no low bits set.
 OPSMITH_INLINE Ints rounded_for_bfloat16(Floats x) {
-  using Bits = uint32_t __attribute__((vector_size(sizeof(Floats))));
   return Ints(Bits(x) + (Bits(x) >> 16 & 1) + 0x7fff);
 }
 

@@ -33,4 +33,25 @@ struct Rectangle {
 
 void run(const Rectangle& rectangle);
 
+inline int64_t whole_packs(int64_t count) {
+  return (count + kPack - 1) / kPack * kPack;
+}
+
+// All but its operands.
+inline Block block_of(const Step& step, int64_t rows, int64_t length,
+                      Lookahead& lookahead) {
+  Block block;
+  block.rows = rows;
+  block.length = length;
+  block.repeated = 0;
+  block.numbers = step.numbers.data();
+  block.casts = step.casts.data();
+  block.lookahead = &lookahead;
+  return block;
+}
+
+// How a loop reaches an operand where it is, if it can.
+std::optional<Access> direct_input(const Step& step, const View& view, DType dtype);
+std::optional<Access> direct_output(const Step& step, DType dtype, Loop loop);
+
 }  // namespace opsmith::formula

@@ -22,7 +22,10 @@ OPSMITH_APART Real apply_step(const Instruction& instruction, Run run) {
       OPSMITH_EACH_LANE { operands[t].lanes[i] = numbers[t - Step::kTensors]; }
     }
   }
-  return Step::apply(operands, instruction.casts);
+  const Real value = Step::apply(operands, instruction.casts);
+  return Step::kLast == Op::round ? value.round()
+         : Step::kLast == Op::abs ? value.abs()
+                                  : value;
 }
 
 OPSMITH_APART Real apply_single(const Instruction& instruction, Run run) {
