@@ -140,6 +140,9 @@
 
     `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the middle of
     the codes. The results have no dimensions, or with `axis` a value for each channel.
+
+    The scale is exact in float32, at least 2^-126, rounded up for 32-bit codes, and 1
+    for a tensor that is empty or all zeros. A value that is not finite is an error.
   meta: |
     check_any_float(self, "self")
     if dtype is not None:
@@ -163,7 +166,8 @@
   doc: |
     A tensor of uninitialized codes, with one scale and zero point.
 
-    `dtype` must be given. A plain one gives a plain tensor.
+    `dtype` must be given. A plain one gives a plain tensor. The default device is the
+    CPU, and `pin_memory=True` is refused.
   meta: return empty_of_options(size, dtype, device, pin_memory, memory_format)
   quantizer: per_tensor(scale, zero_point)
   dispatch:
@@ -305,6 +309,8 @@
     `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
 
     The result keeps the input's scale and zero point, so plain codes need neither.
+    `padding` is at most half of `kernel_size`. A dilated window that falls wholly on
+    padding gives the lowest code, and torch's index, which may be outside the input.
   meta: |
     shape = pooled_shape(self, 1, kernel_size, stride, padding, dilation, ceil_mode)
     return empty_image(self, shape, self.dtype)
@@ -356,7 +362,8 @@
 - func: reflection_pad1d(Tensor self, SymInt[2] padding) -> Tensor
   doc: |
     Extends the last dimension of `(channels, length)` or `(batch, channels, length)` by
-    its mirror image. `padding` is `(left, right)`, and crops where it is negative.
+    its mirror image. `padding` is `(left, right)`, less than the length, and crops
+    where it is negative.
 
     The result keeps the input's scale and zero point, so plain codes need neither.
   structured_delegate: reflection_pad1d.out
@@ -777,7 +784,7 @@
 
 - func: quantized_lstm.tensor(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, float dropout, bool train, bool bidirectional, bool batch_first, *, bool reduce_range=True) -> (Tensor output, Tensor h_n, Tensor c_n)
   doc: |
-    `torch.lstm` on padded float32 input, with packed int8 or fp16 weights.
+    `torch.lstm` on padded float32 input, with packed weights of any format.
 
     `params` holds `w_ih`, `w_hh` and, with a projection, `w_hr`, for each layer and
     direction in turn. Each is packed with its own bias. `reduce_range` is as in
@@ -991,7 +998,8 @@
     The float32 rows of a packed table at `indices`, which may have any shape.
 
     `bits` is 8 or 4, as the table was packed. It is checked against `embedding_dim`,
-    or without that against a sample of the rows.
+    or without that against up to 32 of the rows. An index outside the table raises
+    `IndexError`.
   meta: |
     width = lookup_width(weight, indices, bits, embedding_dim)
     return weight.new_empty(indices.shape + (width,), dtype=torch.float32)
@@ -1007,6 +1015,10 @@
     `indices` has one dimension and `offsets` says where each bag starts, or it has a
     row for each bag. Indices equal to `padding_idx` are left out, and an empty bag
     gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+
+    Offsets start at 0 and never go backwards. `per_sample_weights` are float32, for
+    "sum" only. `include_last_offset` leaves later indices unread, and has no effect
+    without `offsets`.
   meta: |
     width = lookup_width(weight, indices, bits, embedding_dim)
     bags = bag_count(indices, offsets, include_last_offset)
@@ -1039,8 +1051,8 @@
   dispatch:
     CompositeImplicitAutograd: embedding_bag_packed
 
-# Convolutions, and what else a network needs to stay in int8. docs/convolutions.md
-# describes packed weights.
+# Convolutions, and what else a network needs to stay in int8.
+# csrc/kernels/conv/packed_filter.h describes packed weights.
 
 - def: |
     # As in csrc/kernels/conv/packed_filter.cpp.

@@ -158,6 +158,8 @@ def _summary(ratios: list[float], floor: float) -> str:
 @torch.no_grad()
 def run() -> None:
     torch.manual_seed(0)
+    # Inductor's cache would hand a run that is held to AVX2 the loops of AVX-512.
+    torch.compiler.config.cache_key_tag += torch.backends.cpu.get_cpu_capability()
     ours = f"formulas, {qops.cpu_capability()}: our time, and"
     title = f"{ours} the faster of the body eager and compiled / qops"
     print(_summary(_table(title, _beside_bodies(), 1), 1))

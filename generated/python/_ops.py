@@ -1646,6 +1646,10 @@ def choose_qparams(*args, **kwargs):
     `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the
     middle of the codes. The results have no dimensions, or with `axis` a value
     for each channel.
+
+    The scale is exact in float32, at least 2^-126, rounded up for 32-bit codes,
+    and 1 for a tensor that is empty or all zeros. A value that is not finite is
+    an error.
     """
     if not _is_dynamo_compiling():
         result = _C._op_choose_qparams(args, kwargs)
@@ -2074,7 +2078,8 @@ def embedding(*args, **kwargs):
     The float32 rows of a packed table at `indices`, which may have any shape.
 
     `bits` is 8 or 4, as the table was packed. It is checked against
-    `embedding_dim`, or without that against a sample of the rows.
+    `embedding_dim`, or without that against up to 32 of the rows. An index
+    outside the table raises `IndexError`.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding(args, kwargs)
@@ -2096,6 +2101,10 @@ def embedding_bag(*args, **kwargs):
     `indices` has one dimension and `offsets` says where each bag starts, or it
     has a row for each bag. Indices equal to `padding_idx` are left out, and an
     empty bag gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+
+    Offsets start at 0 and never go backwards. `per_sample_weights` are float32,
+    for "sum" only. `include_last_offset` leaves later indices unread, and has no
+    effect without `offsets`.
 
     embedding_bag(weight, indices, offsets=None, mode="sum",
         per_sample_weights=None, include_last_offset=False, padding_idx=None)
@@ -2192,7 +2201,8 @@ def empty_quantized(*args, **kwargs):
 
     A tensor of uninitialized codes, with one scale and zero point.
 
-    `dtype` must be given. A plain one gives a plain tensor.
+    `dtype` must be given. A plain one gives a plain tensor. The default device is
+    the CPU, and `pin_memory=True` is refused.
     """
     if not _is_dynamo_compiling():
         result = _C._op_empty_quantized(args, kwargs)
@@ -2715,7 +2725,9 @@ def max_pool1d(*args, **kwargs):
     `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
 
     The result keeps the input's scale and zero point, so plain codes need
-    neither.
+    neither. `padding` is at most half of `kernel_size`. A dilated window that
+    falls wholly on padding gives the lowest code, and torch's index, which may be
+    outside the input.
     """
     if not _is_dynamo_compiling():
         result = _C._op_max_pool1d(args, kwargs)
@@ -2973,7 +2985,7 @@ def quantized_lstm(*args, **kwargs):
     """quantized_lstm(input, hx, params, has_biases, num_layers, dropout, train,
         bidirectional, batch_first, *, reduce_range=True)
 
-    `torch.lstm` on padded float32 input, with packed int8 or fp16 weights.
+    `torch.lstm` on padded float32 input, with packed weights of any format.
 
     `params` holds `w_ih`, `w_hh` and, with a projection, `w_hr`, for each layer
     and direction in turn. Each is packed with its own bias. `reduce_range` is as
@@ -3069,8 +3081,8 @@ def reflection_pad1d(*args, **kwargs):
     """reflection_pad1d(self, padding)
 
     Extends the last dimension of `(channels, length)` or `(batch, channels,
-    length)` by its mirror image. `padding` is `(left, right)`, and crops where it
-    is negative.
+    length)` by its mirror image. `padding` is `(left, right)`, less than the
+    length, and crops where it is negative.
 
     The result keeps the input's scale and zero point, so plain codes need
     neither.

@@ -659,6 +659,10 @@ def choose_qparams(
     `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the
     middle of the codes. The results have no dimensions, or with `axis` a value
     for each channel.
+
+    The scale is exact in float32, at least 2^-126, rounded up for 32-bit codes,
+    and 1 for a tensor that is empty or all zeros. A value that is not finite is
+    an error.
     """
 
 @overload
@@ -1276,7 +1280,8 @@ def embedding(
     """The float32 rows of a packed table at `indices`, which may have any shape.
 
     `bits` is 8 or 4, as the table was packed. It is checked against
-    `embedding_dim`, or without that against a sample of the rows.
+    `embedding_dim`, or without that against up to 32 of the rows. An index
+    outside the table raises `IndexError`.
     """
 
 @overload
@@ -1291,7 +1296,8 @@ def embedding(
     """The float32 rows of a packed table at `indices`, which may have any shape.
 
     `bits` is 8 or 4, as the table was packed. It is checked against
-    `embedding_dim`, or without that against a sample of the rows.
+    `embedding_dim`, or without that against up to 32 of the rows. An index
+    outside the table raises `IndexError`.
     """
 
 @overload
@@ -1313,6 +1319,10 @@ def embedding_bag(
     `indices` has one dimension and `offsets` says where each bag starts, or it
     has a row for each bag. Indices equal to `padding_idx` are left out, and an
     empty bag gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+
+    Offsets start at 0 and never go backwards. `per_sample_weights` are float32,
+    for "sum" only. `include_last_offset` leaves later indices unread, and has no
+    effect without `offsets`.
     """
 
 @overload
@@ -1334,6 +1344,10 @@ def embedding_bag(
     `indices` has one dimension and `offsets` says where each bag starts, or it
     has a row for each bag. Indices equal to `padding_idx` are left out, and an
     empty bag gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+
+    Offsets start at 0 and never go backwards. `per_sample_weights` are float32,
+    for "sum" only. `include_last_offset` leaves later indices unread, and has no
+    effect without `offsets`.
     """
 
 @overload
@@ -1426,7 +1440,8 @@ def empty_quantized(
 ) -> Tensor:
     """A tensor of uninitialized codes, with one scale and zero point.
 
-    `dtype` must be given. A plain one gives a plain tensor.
+    `dtype` must be given. A plain one gives a plain tensor. The default device is
+    the CPU, and `pin_memory=True` is refused.
     """
 
 @overload
@@ -2095,7 +2110,9 @@ def max_pool1d(
     `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
 
     The result keeps the input's scale and zero point, so plain codes need
-    neither.
+    neither. `padding` is at most half of `kernel_size`. A dilated window that
+    falls wholly on padding gives the lowest code, and torch's index, which may be
+    outside the input.
     """
 
 @overload
@@ -2113,7 +2130,9 @@ def max_pool1d(
     `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
 
     The result keeps the input's scale and zero point, so plain codes need
-    neither.
+    neither. `padding` is at most half of `kernel_size`. A dilated window that
+    falls wholly on padding gives the lowest code, and torch's index, which may be
+    outside the input.
     """
 
 @overload
@@ -2631,7 +2650,7 @@ def quantized_lstm(
     *,
     reduce_range: bool = True,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """`torch.lstm` on padded float32 input, with packed int8 or fp16 weights.
+    """`torch.lstm` on padded float32 input, with packed weights of any format.
 
     `params` holds `w_ih`, `w_hh` and, with a projection, `w_hr`, for each layer
     and direction in turn. Each is packed with its own bias. `reduce_range` is as
@@ -2760,8 +2779,8 @@ def reflection_pad1d(
     out: None = None,
 ) -> Tensor:
     """Extends the last dimension of `(channels, length)` or `(batch, channels,
-    length)` by its mirror image. `padding` is `(left, right)`, and crops where it
-    is negative.
+    length)` by its mirror image. `padding` is `(left, right)`, less than the
+    length, and crops where it is negative.
 
     The result keeps the input's scale and zero point, so plain codes need
     neither.

@@ -73,7 +73,8 @@ def test_a_cast_to_an_integer_saturates(ops, source, dtype):
 @pytest.mark.parametrize("name", algebra.FUNCTIONS)
 def test_each_function_is_within_4_units_in_the_last_place(ops, name):
     everywhere = torch.arange(-(2**31), 2**31, 16411).int().view(torch.float32)
-    x = torch.cat([everywhere, torch.linspace(-110, 110, 100_001)])
+    spans = torch.linspace(-110, 110, 100_001), torch.linspace(-1, 1, 1_000_001)
+    x = torch.cat([everywhere, *spans])
     x = x[x > -87] if name == "sigmoid" else x  # Below, it is 0, as in torch.
     exact = getattr(torch, name)(x.double())
     result, nearest = computed(ops, f"x.{name}()", x), exact.float()

@@ -210,8 +210,8 @@ class _Writer:
         return f"{owner}.to(casts[{self.casts - 1}])", _WHOLE
 
 
-def _paired(inside: Sequence[Value], tensors: Sequence[Value]) -> list[str]:
-    """Only a short loop gains, and none that reads a whole float32 temporary."""
+def _paired(tensors: Sequence[Value]) -> list[str]:
+    """Not for a step that reads a whole float32 temporary."""
     is_per_row = [
         leaf.extent in (Extent.NUMBER, Extent.REDUCED)
         or (leaf.is_fusible and not _narrows(leaf))
@@ -222,7 +222,7 @@ def _paired(inside: Sequence[Value], tensors: Sequence[Value]) -> list[str]:
         for leaf, each in zip(tensors, is_per_row, strict=True)
         if leaf.extent is Extent.MAIN
     ]
-    if not of_main or any(of_main) or any(v.operation in FUNCTIONS for v in inside):
+    if not of_main or any(of_main):
         return []
     return [f"Access::k{'OnePerRow' if each else 'BFloat16'}" for each in is_per_row]
 
@@ -235,8 +235,10 @@ def _written(
     numbers = [leaf for leaf in leaves if leaf.operation is Primitive.NUMBER]
     tensors = [leaf for leaf in leaves if leaf not in numbers]
     has_work = any(value.operation not in _ONLY_MOVES for value in inside)
-    # The runtime has a loop of its own for each single operation.
-    if not tensors or not has_work or (len(inside) == 1 and sink == _FLOATS):
+    paired = _paired(tensors)
+    # The runtime has a plain loop of its own for each single operation.
+    is_single = len(inside) == 1 and sink == _FLOATS and not paired
+    if not tensors or not has_work or is_single:
         return None
     writer = _Writer(inside, tensors + numbers, is_named=is_named)
     is_left = _LEFT_TO_SINK.get(sink) is root.operation
@@ -250,7 +252,7 @@ def _written(
         writer.bindings,
         result,
         writer.casts > 0,
-        _paired(inside, tensors),
+        paired,
     )
 
 

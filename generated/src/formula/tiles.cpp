@@ -187,7 +187,9 @@ void run_parts(const Execution& execution, const Phase& phase,
       tile.run(route);
     }
   };
-  if (phase.tiles == 1 || (routes.size() == 1 && !routes[0].step.reduction)) {
+  const bool needs_no_tiles = routes.size() == 1 && !routes[0].step.reduction &&
+                              phase.tiles < Streams::kFewestTiles;
+  if (phase.tiles == 1 || needs_no_tiles) {
     Lookahead nothing;
     return run_tiles(0, begin, end, nothing);
   }

@@ -1,4 +1,4 @@
-"""What a file says of its model's conversion. docs/saving.md gives the format."""
+"""What a file says of its model's conversion. Files hold it, as JSON."""
 
 import json
 from collections.abc import Hashable, Iterable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""A quantized graph as plain data. docs/saving.md gives the format."""
+"""A quantized graph as plain data. Files hold it, as JSON."""
 
 import json
 import math

@@ -13,6 +13,8 @@
 #define OPSMITH_END_OF_TARGET _Pragma("clang attribute pop")
 #else
 #pragma GCC target("avx2,fma,f16c")
+// On x86, GCC otherwise leaves the long chain of each vector after that of the last.
+#pragma GCC optimize("schedule-insns", "sched-pressure", "fp-contract=off")
 #define OPSMITH_END_OF_TARGET
 #endif
 
@@ -24,6 +26,7 @@ namespace {
 using Floats = float __attribute__((vector_size(32)));
 using Ints = int32_t __attribute__((vector_size(32)));
 using Words = int16_t __attribute__((vector_size(32)));
+using Bytes = int8_t __attribute__((vector_size(32)));
 
 struct Lanes {
   static constexpr bool kIsVector = true;
@@ -39,6 +42,10 @@ struct Lanes {
   OPSMITH_INLINE static Floats floor(Floats x) { return _mm256_round_ps(x, 9); }
   OPSMITH_INLINE static Floats ceil(Floats x) { return _mm256_round_ps(x, 10); }
   OPSMITH_INLINE static Floats trunc(Floats x) { return _mm256_round_ps(x, 11); }
+
+  OPSMITH_INLINE static Floats unless_below(Floats x, float limit, Floats value) {
+    return _mm256_and_ps(_mm256_cmp_ps(x, _mm256_set1_ps(limit), _CMP_NLT_UQ), value);
+  }
 
   OPSMITH_INLINE static bool any_above(Floats x, float limit) {
     return _mm256_movemask_ps(_mm256_cmp_ps(x, _mm256_set1_ps(limit), _CMP_GT_OQ)) != 0;
@@ -82,6 +89,10 @@ struct Lanes {
     }
   }
 
+  OPSMITH_INLINE static Words halves_of(Ints lower, Ints upper) {
+    return Words(_mm256_blend_epi16(__m256i(lower), __m256i(upper), 0xaa));
+  }
+
   OPSMITH_INLINE static Ints add_halves(Ints x, int16_t factor) {
     return Ints(_mm256_madd_epi16(__m256i(x), _mm256_set1_epi32(0x10000 + factor)));
   }
@@ -100,10 +111,15 @@ struct Lanes {
     _mm256_storeu_si256(to + 1, _mm256_permute4x64_epi64(__m256i(pack[1]), 0xd8));
   }
 
-  template <bool is_paired, class Item>
-  OPSMITH_INLINE static void write_bytes(const Words* pack, Item* items) {
-    const __m256i a = __m256i(pack[0]), b = __m256i(pack[1]);
-    __m256i bytes = Item(-1) < 0 ? _mm256_packs_epi16(a, b) : _mm256_packus_epi16(a, b);
+  template <class Item>
+  OPSMITH_INLINE static Bytes bytes(const Words* words) {
+    const __m256i a = __m256i(words[0]), b = __m256i(words[1]);
+    return Bytes(Item(-1) < 0 ? _mm256_packs_epi16(a, b) : _mm256_packus_epi16(a, b));
+  }
+
+  template <bool is_paired>
+  OPSMITH_INLINE static void write_bytes(Bytes given, char* items) {
+    __m256i bytes = __m256i(given);
     if constexpr (is_paired) {
       const Ints zipped = Ints{0, 2, 8, 10, 0, 2, 8, 10} * 0x1010101 + 0x5010400;
       bytes =

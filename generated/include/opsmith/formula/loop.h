@@ -98,7 +98,7 @@ class Prefetcher {
   OPSMITH_INLINE ~Prefetcher() { all_.wait = wait_; }
 
   OPSMITH_INLINE void advance(int64_t effort) {
-    for (wait_ -= effort; __builtin_expect(wait_ <= 0, 0); wait_ += all_.period) {
+    for (wait_ -= effort; __builtin_expect(wait_ < 0, 0); wait_ += all_.period) {
       for (int piece = 0; piece < all_.count; ++piece) {
         const uintptr_t address = all_.starts[piece] + all_.done;
         __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
@@ -178,6 +178,7 @@ template <class Step, Order order>
 OPSMITH_INLINE void run_rows(const Block& block) {
   using Own = Reducer<Step::kSink, order, Step::kLast == Op::abs>;
   constexpr bool kSums = Step::kSink == Sink::kSum;
+  constexpr int64_t kEffort = effort_of_pack(Step::kTensors, Step::kSink >= Sink::kSum);
   Evaluator<Step, order> evaluator(block);
   Prefetcher prefetcher(*block.lookahead);
   const int64_t length = block.length;
@@ -199,8 +200,7 @@ OPSMITH_INLINE void run_rows(const Block& block) {
         Columns columns{i};
         columns.first[kPacks - 1] = has_second ? i + kPack : i;
         Floats results[kPacks * kVectors];
-        prefetcher.advance(kPacks *
-                           effort_of_pack(Step::kTensors, Step::kSink >= Sink::kSum));
+        prefetcher.advance(kPacks * kEffort);
         evaluator.evaluate(columns, results);
         if (__builtin_expect(reduces, 1)) {
           apply_last<Step>(results);

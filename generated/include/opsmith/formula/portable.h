@@ -21,6 +21,7 @@ namespace {
 using Floats = float __attribute__((vector_size(16)));
 using Ints = int32_t __attribute__((vector_size(16)));
 using Words = int16_t __attribute__((vector_size(16)));
+using Bytes = int8_t __attribute__((vector_size(16)));
 
 struct Lanes {
   // How many a loop takes between its branches.
@@ -62,6 +63,11 @@ struct Lanes {
   // With a NaN on either side, these give `b`.
   OPSMITH_INLINE static Floats min(Floats a, Floats b) { return a < b ? a : b; }
   OPSMITH_INLINE static Floats max(Floats a, Floats b) { return a > b ? a : b; }
+
+  // Or else 0.
+  OPSMITH_INLINE static Floats unless_below(Floats x, float limit, Floats value) {
+    return x < limit ? Floats{} : value;
+  }
 
   OPSMITH_INLINE static bool any_above(Floats x, float limit) { return any(x > limit); }
 
@@ -116,6 +122,10 @@ struct Lanes {
   }
 #endif
 
+  OPSMITH_INLINE static Words halves_of(Ints lower, Ints upper) {
+    return Words((lower & 0xffff) | (upper & ~0xffff));
+  }
+
   // The upper 16 bits, and the lower times `factor`. Both have a sign.
   OPSMITH_INLINE static Ints add_halves(Ints x, int16_t factor) {
     return (x >> 16) + (x << 16 >> 16) * factor;
@@ -133,22 +143,31 @@ struct Lanes {
     __builtin_memcpy(items, pack, kPack * sizeof(int16_t));
   }
 
-  // It saturates. If `is_paired`, `words` had the even elements and the odd ones.
-  template <bool is_paired, class Item>
-  OPSMITH_INLINE static void write_bytes(const Words* pack, Item* items) {
-    typedef Item Items __attribute__((vector_size(8)));
-    constexpr int16_t kLowest = Item(-1) < 0 ? -128 : 0, kHighest = kLowest + 255;
-    OPSMITH_EACH_VECTOR
-    for (int w = 0; w < kPack / 8; ++w) {
-      const Words own = pack[w];
-      Words x = is_paired ? Words{own[0], own[4], own[1], own[5],
-                                  own[2], own[6], own[3], own[7]}
-                          : own;
-      x = x < kLowest ? Words{} + kLowest : x;
-      x = x > kHighest ? Words{} + kHighest : x;
-      const Items bytes = __builtin_convertvector(x, Items);
-      __builtin_memcpy(items + 8 * w, &bytes, sizeof bytes);
+  // Saturates two vectors to int8 or uint8.
+  template <class Item>
+  OPSMITH_INLINE static Bytes bytes(const Words* words) {
+#ifdef __aarch64__
+    return Item(-1) < 0 ? Bytes(vqmovn_high_s16(vqmovn_s16(words[0]), words[1]))
+                        : Bytes(vqmovun_high_s16(vqmovun_s16(words[0]), words[1]));
+#else
+    constexpr int kLowest = Item(-1) < 0 ? -128 : 0, kHighest = kLowest + 255;
+    Bytes both = {};
+    for (int lane = 0; lane < 16; ++lane) {
+      const int x = words[lane / 8][lane % 8];
+      both[lane] = x < kLowest ? kLowest : x > kHighest ? kHighest : x;
     }
+    return both;
+#endif
+  }
+
+  // If `is_paired`, `words` was given the even elements and the odd ones.
+  template <bool is_paired>
+  OPSMITH_INLINE static void write_bytes(Bytes x, char* items) {
+    if constexpr (is_paired) {
+      x = Bytes{x[0], x[4],  x[1], x[5],  x[2],  x[6],  x[3],  x[7],
+                x[8], x[12], x[9], x[13], x[10], x[14], x[11], x[15]};
+    }
+    __builtin_memcpy(items, &x, sizeof x);
   }
 
   OPSMITH_INLINE static Floats read_halves(const uint16_t* items) {

@@ -14,6 +14,9 @@ namespace qops::ops {
 //
 // `reduce_range` uses one bit fewer. `symmetric` puts the zero point in the middle of
 // the codes. The results have no dimensions, or with `axis` a value for each channel.
+//
+// The scale is exact in float32, at least 2^-126, rounded up for 32-bit codes, and 1
+// for a tensor that is empty or all zeros. A value that is not finite is an error.
 OPSMITH_API std::tuple<at::Tensor, at::Tensor> choose_qparams(const at::Tensor& self,
     bool reduce_range = false, std::optional<at::ScalarType> dtype = std::nullopt,
     bool symmetric = false, std::optional<int64_t> axis = std::nullopt);

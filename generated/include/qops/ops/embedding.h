@@ -12,7 +12,8 @@ namespace qops::ops {
 // The float32 rows of a packed table at `indices`, which may have any shape.
 //
 // `bits` is 8 or 4, as the table was packed. It is checked against `embedding_dim`,
-// or without that against a sample of the rows.
+// or without that against up to 32 of the rows. An index outside the table raises
+// `IndexError`.
 OPSMITH_API at::Tensor embedding(const at::Tensor& weight, const at::Tensor& indices,
     int64_t bits = 8, std::optional<c10::SymInt> embedding_dim = std::nullopt);
 

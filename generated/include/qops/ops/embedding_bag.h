@@ -16,6 +16,10 @@ namespace qops::ops {
 // `indices` has one dimension and `offsets` says where each bag starts, or it has a
 // row for each bag. Indices equal to `padding_idx` are left out, and an empty bag
 // gives zeros. `bits` and `embedding_dim` are as in `embedding`.
+//
+// Offsets start at 0 and never go backwards. `per_sample_weights` are float32, for
+// "sum" only. `include_last_offset` leaves later indices unread, and has no effect
+// without `offsets`.
 OPSMITH_API at::Tensor embedding_bag(const at::Tensor& weight, const at::Tensor& indices,
     const std::optional<at::Tensor>& offsets = std::nullopt, std::string_view mode = "sum",
     const std::optional<at::Tensor>& per_sample_weights = std::nullopt,

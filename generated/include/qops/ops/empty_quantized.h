@@ -12,7 +12,8 @@ namespace qops::ops {
 //
 // A tensor of uninitialized codes, with one scale and zero point.
 //
-// `dtype` must be given. A plain one gives a plain tensor.
+// `dtype` must be given. A plain one gives a plain tensor. The default device is the
+// CPU, and `pin_memory=True` is refused.
 OPSMITH_API at::Tensor empty_quantized(c10::SymIntArrayRef size, double scale, int64_t zero_point,
     std::optional<at::ScalarType> dtype, std::optional<at::Layout> layout,
     std::optional<at::Device> device, std::optional<bool> pin_memory,

@@ -13,6 +13,8 @@ namespace qops::ops {
 // `(batch, channels, length)`, with the arguments of `torch.max_pool1d`.
 //
 // The result keeps the input's scale and zero point, so plain codes need neither.
+// `padding` is at most half of `kernel_size`. A dilated window that falls wholly on
+// padding gives the lowest code, and torch's index, which may be outside the input.
 OPSMITH_API at::Tensor max_pool1d(const at::Tensor& self, at::IntArrayRef kernel_size,
     at::IntArrayRef stride = c10::ArrayRef<int64_t>(),
     at::IntArrayRef padding = c10::ArrayRef<int64_t>(std::initializer_list<int64_t>{0}),

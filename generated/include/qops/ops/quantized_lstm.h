@@ -10,7 +10,7 @@ namespace qops::ops {
 // num_layers, float dropout, bool train, bool bidirectional, bool batch_first, *, bool
 // reduce_range=True) -> (Tensor output, Tensor h_n, Tensor c_n)
 //
-// `torch.lstm` on padded float32 input, with packed int8 or fp16 weights.
+// `torch.lstm` on padded float32 input, with packed weights of any format.
 //
 // `params` holds `w_ih`, `w_hh` and, with a projection, `w_hr`, for each layer and
 // direction in turn. Each is packed with its own bias. `reduce_range` is as in

@@ -9,7 +9,8 @@ namespace qops::ops {
 // qops::reflection_pad1d(Tensor self, SymInt[2] padding) -> Tensor
 //
 // Extends the last dimension of `(channels, length)` or `(batch, channels, length)` by
-// its mirror image. `padding` is `(left, right)`, and crops where it is negative.
+// its mirror image. `padding` is `(left, right)`, less than the length, and crops
+// where it is negative.
 //
 // The result keeps the input's scale and zero point, so plain codes need neither.
 OPSMITH_API at::Tensor reflection_pad1d(const at::Tensor& self, c10::SymIntArrayRef padding);

@@ -12,7 +12,16 @@ using opsmith::formula::Sink, opsmith::formula::Takes;
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, add_rms_norm_formula_loops)
 
 struct add_rms_norm_formula {
-  struct Step1 : Takes<1, 0, Sink::kSum> {
+  struct Step1 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T input = in[0], residual = in[1];
+      return input + residual;
+    }
+  };
+
+  struct Step2 : Takes<1, 0, Sink::kSum> {
     static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
@@ -21,7 +30,7 @@ struct add_rms_norm_formula {
     }
   };
 
-  struct Step2 : Takes<1, 2> {
+  struct Step3 : Takes<1, 2> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T sum = in[0], count = in[1], eps = in[2];
@@ -29,7 +38,7 @@ struct add_rms_norm_formula {
     }
   };
 
-  struct Step3 : Takes<3, 0> {
+  struct Step4 : Takes<3, 0> {
     static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
@@ -38,7 +47,7 @@ struct add_rms_norm_formula {
     }
   };
 
-  using Steps = opsmith::formula::Steps<Step1, Step2, Step3>;
+  using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4>;
   static auto loops(opsmith::Isa isa) { return OPSMITH_TABLE(isa, add_rms_norm_formula_loops); }
 };
 

@@ -12,7 +12,16 @@ using opsmith::formula::Sink, opsmith::formula::Takes;
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, add_rms_norm_quantize_formula_loops)
 
 struct add_rms_norm_quantize_formula {
-  struct Step1 : Takes<2, 0, Sink::kMax, Op::abs> {
+  struct Step1 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T input = in[0], residual = in[1];
+      return input + residual;
+    }
+  };
+
+  struct Step2 : Takes<2, 0, Sink::kMax, Op::abs> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T to = in[0], weight = in[1];
@@ -20,7 +29,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step2 : Takes<1, 1> {
+  struct Step3 : Takes<1, 1> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T amax = in[0], greatest_code = in[1];
@@ -28,7 +37,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step3 : Takes<3, 0, Sink::kCodes> {
+  struct Step4 : Takes<3, 0, Sink::kCodes> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T to = in[0], weight = in[1], reciprocal = in[2];
@@ -36,7 +45,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step4 : Takes<1, 0, Sink::kSum> {
+  struct Step5 : Takes<1, 0, Sink::kSum> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T to = in[0];
@@ -44,7 +53,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step5 : Takes<2, 3> {
+  struct Step6 : Takes<2, 3> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T amax = in[0], sum = in[1], greatest_code = in[2], count = in[3], eps = in[4];
@@ -52,7 +61,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step6 : Takes<3, 0, Sink::kCodes, Op::round> {
+  struct Step7 : Takes<3, 0, Sink::kCodes, Op::round> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T to = in[0], weight = in[1], reciprocal = in[2];
@@ -60,7 +69,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step7 : Takes<1, 0, Sink::kMax, Op::abs> {
+  struct Step8 : Takes<1, 0, Sink::kMax, Op::abs> {
     static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
@@ -69,7 +78,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step8 : Takes<2, 0, Sink::kCodes> {
+  struct Step9 : Takes<2, 0, Sink::kCodes> {
     static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
@@ -78,7 +87,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step9 : Takes<1, 1> {
+  struct Step10 : Takes<1, 1> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T amax = in[0], greatest_code = in[1];
@@ -86,7 +95,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step10 : Takes<2, 2> {
+  struct Step11 : Takes<2, 2> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T sum = in[0], scales = in[1], count = in[2], eps = in[3];
@@ -94,7 +103,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step11 : Takes<2, 0, Sink::kCodes, Op::round> {
+  struct Step12 : Takes<2, 0, Sink::kCodes, Op::round> {
     static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
@@ -104,7 +113,7 @@ struct add_rms_norm_quantize_formula {
   };
 
   using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6, Step7, Step8,
-      Step9, Step10, Step11>;
+      Step9, Step10, Step11, Step12>;
   static auto loops(opsmith::Isa isa) {
     return OPSMITH_TABLE(isa, add_rms_norm_quantize_formula_loops);
   }
@@ -113,7 +122,16 @@ struct add_rms_norm_quantize_formula {
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, add_rms_norm_quantize_scaled_formula_loops)
 
 struct add_rms_norm_quantize_scaled_formula {
-  struct Step1 : Takes<1, 0, Sink::kSum> {
+  struct Step1 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T input = in[0], residual = in[1];
+      return input + residual;
+    }
+  };
+
+  struct Step2 : Takes<1, 0, Sink::kSum> {
     static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
@@ -122,7 +140,7 @@ struct add_rms_norm_quantize_scaled_formula {
     }
   };
 
-  struct Step2 : Takes<1, 2> {
+  struct Step3 : Takes<1, 2> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T sum = in[0], count = in[1], eps = in[2];
@@ -130,7 +148,7 @@ struct add_rms_norm_quantize_scaled_formula {
     }
   };
 
-  struct Step3 : Takes<1, 0> {
+  struct Step4 : Takes<1, 0> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T reshape = in[0];
@@ -138,7 +156,7 @@ struct add_rms_norm_quantize_scaled_formula {
     }
   };
 
-  struct Step4 : Takes<4, 0, Sink::kCodes> {
+  struct Step5 : Takes<4, 0, Sink::kCodes> {
     static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16,
         Access::kOnePerRow};
     template <class T>
@@ -148,7 +166,7 @@ struct add_rms_norm_quantize_scaled_formula {
     }
   };
 
-  struct Step5 : Takes<4, 0, Sink::kCodes, Op::round> {
+  struct Step6 : Takes<4, 0, Sink::kCodes, Op::round> {
     static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow, Access::kBFloat16,
         Access::kOnePerRow};
     template <class T>
@@ -158,7 +176,7 @@ struct add_rms_norm_quantize_scaled_formula {
     }
   };
 
-  using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5>;
+  using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6>;
   static auto loops(opsmith::Isa isa) {
     return OPSMITH_TABLE(isa, add_rms_norm_quantize_scaled_formula_loops);
   }

@@ -12,7 +12,23 @@ using opsmith::formula::Sink, opsmith::formula::Takes;
 OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, clamp_formula_loops)
 
 struct clamp_formula {
-  struct Step1 : Takes<1, 2> {
+  struct Step1 : Takes<1, 1> {
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T self = in[0], max = in[1];
+      return self.clamp_max(max);
+    }
+  };
+
+  struct Step2 : Takes<1, 1> {
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T self = in[0], min = in[1];
+      return self.clamp_min(min);
+    }
+  };
+
+  struct Step3 : Takes<1, 2> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T self = in[0], min = in[1], max = in[2];
@@ -20,7 +36,7 @@ struct clamp_formula {
     }
   };
 
-  using Steps = opsmith::formula::Steps<Step1>;
+  using Steps = opsmith::formula::Steps<Step1, Step2, Step3>;
   static auto loops(opsmith::Isa isa) { return OPSMITH_TABLE(isa, clamp_formula_loops); }
 };
 

@@ -13,6 +13,7 @@ OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, gelu_and_mul_formula_loops)
 
 struct gelu_and_mul_formula {
   struct Step1 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1];
@@ -22,6 +23,7 @@ struct gelu_and_mul_formula {
   };
 
   struct Step2 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1];

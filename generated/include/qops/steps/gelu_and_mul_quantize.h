@@ -13,6 +13,7 @@ OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, gelu_and_mul_quantize_formula_lo
 
 struct gelu_and_mul_quantize_formula {
   struct Step1 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1];
@@ -89,6 +90,7 @@ struct gelu_and_mul_quantize_formula {
   };
 
   struct Step10 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1];
@@ -115,6 +117,7 @@ struct gelu_and_mul_quantize_scaled_formula {
   };
 
   struct Step2 : Takes<3, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1], reciprocal = in[2];
@@ -126,6 +129,7 @@ struct gelu_and_mul_quantize_scaled_formula {
   };
 
   struct Step3 : Takes<3, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1], reciprocal = in[2];
@@ -137,6 +141,7 @@ struct gelu_and_mul_quantize_scaled_formula {
   };
 
   struct Step4 : Takes<3, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1], reciprocal = in[2];
@@ -146,6 +151,7 @@ struct gelu_and_mul_quantize_scaled_formula {
   };
 
   struct Step5 : Takes<3, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1], reciprocal = in[2];

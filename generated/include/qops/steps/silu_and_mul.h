@@ -13,6 +13,7 @@ OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, silu_and_mul_formula_loops)
 
 struct silu_and_mul_formula {
   struct Step1 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1];

@@ -13,6 +13,7 @@ OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, silu_and_mul_quantize_formula_lo
 
 struct silu_and_mul_quantize_formula {
   struct Step1 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1];
@@ -106,6 +107,7 @@ struct silu_and_mul_quantize_scaled_formula {
   };
 
   struct Step2 : Takes<3, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1], reciprocal = in[2];
@@ -114,6 +116,7 @@ struct silu_and_mul_quantize_scaled_formula {
   };
 
   struct Step3 : Takes<3, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T gate = in[0], value = in[1], reciprocal = in[2];

@@ -13,6 +13,7 @@ OPSMITH_DECLARE_TABLES(opsmith::formula::Loops, softmax_formula_loops)
 
 struct softmax_formula {
   struct Step1 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], greatest = in[1];

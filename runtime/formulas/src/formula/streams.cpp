@@ -5,16 +5,13 @@
 namespace opsmith::formula {
 namespace {
 
-// Less than this is in the cache already, or else soon read.
-constexpr int64_t kFewestTiles = 8;
 constexpr int64_t kPageBytes = 4096;
 
 }  // namespace
 
 Streams::Streams(const Plan& plan, const Phase& phase,
                  std::span<const Memory> tensors) {
-  // The processor keeps up with a single pass by itself.
-  if (phase.tiles < kFewestTiles || phase.steps.size() == 1) {
+  if (phase.tiles < kFewestTiles) {
     return;
   }
   int64_t effort = 0;

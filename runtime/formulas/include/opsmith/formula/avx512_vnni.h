@@ -12,6 +12,7 @@
 #define OPSMITH_END_OF_TARGET _Pragma("clang attribute pop")
 #else
 #pragma GCC target("avx512f,avx512bw,fma,f16c")
+#pragma GCC optimize("schedule-insns", "sched-pressure", "fp-contract=off")
 // GCC 12 warns of the undefined vectors in its own intrinsics.
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #pragma GCC diagnostic ignored "-Wuninitialized"
@@ -26,6 +27,7 @@ namespace {
 using Floats = float __attribute__((vector_size(64)));
 using Ints = int32_t __attribute__((vector_size(64)));
 using Words = int16_t __attribute__((vector_size(64)));
+using Bytes = int8_t __attribute__((vector_size(64)));
 
 struct Lanes {
   static constexpr bool kIsVector = true;
@@ -44,6 +46,10 @@ struct Lanes {
 
   OPSMITH_INLINE static Floats times_power_of_two(Floats x, Floats n) {
     return _mm512_scalef_ps(x, n);
+  }
+
+  OPSMITH_INLINE static Floats unless_below(Floats x, float limit, Floats value) {
+    return x < limit ? Floats{} : value;
   }
 
   OPSMITH_INLINE static bool any_above(Floats x, float limit) {
@@ -88,6 +94,10 @@ struct Lanes {
     }
   }
 
+  OPSMITH_INLINE static Words halves_of(Ints lower, Ints upper) {
+    return Words((lower & 0xffff) | (upper & ~0xffff));
+  }
+
   OPSMITH_INLINE static Ints add_halves(Ints x, int16_t factor) {
     return Ints(_mm512_madd_epi16(__m512i(x), _mm512_set1_epi32(0x10000 + factor)));
   }
@@ -105,11 +115,17 @@ struct Lanes {
     _mm512_storeu_si512(items, _mm512_permutexvar_epi64(order, __m512i(*pack)));
   }
 
-  template <bool is_paired, class Item>
-  OPSMITH_INLINE static void write_bytes(const Words* pack, Item* items) {
-    const __m512i all = __m512i(*pack);
-    __m512i bytes =
-        Item(-1) < 0 ? _mm512_packs_epi16(all, all) : _mm512_packus_epi16(all, all);
+  // A pack fills only half of them.
+  template <class Item>
+  OPSMITH_INLINE static Bytes bytes(const Words* words) {
+    const __m512i all = __m512i(*words);
+    return Bytes(Item(-1) < 0 ? _mm512_packs_epi16(all, all)
+                              : _mm512_packus_epi16(all, all));
+  }
+
+  template <bool is_paired>
+  OPSMITH_INLINE static void write_bytes(Bytes given, char* items) {
+    __m512i bytes = __m512i(given);
     if constexpr (is_paired) {
       bytes = _mm512_shuffle_epi8(bytes, _mm512_set1_epi64(0x0703060205010400));
     }

@@ -59,26 +59,43 @@ OPSMITH_INLINE bool has_nan(const Floats* pack) {
 
 template <Order order>
 OPSMITH_INLINE void write_bfloat16(const Floats* pack, char* to) {
-  Ints rounded[kVectors];
+  Floats values[kVectors];
   OPSMITH_EACH_VECTOR
   for (int v = 0; v < kVectors; ++v) {
-    rounded[v] = rounded_for_bfloat16(pack[v]);
+    values[v] = pack[v];
   }
   if (has_nan(pack)) {
     OPSMITH_EACH_VECTOR
     for (int v = 0; v < kVectors; ++v) {
-      rounded[v] = pack[v] == pack[v] ? rounded[v] : Ints(splat(kNaN));
+      values[v] = pack[v] == pack[v] ? pack[v] : splat(kNaN);
     }
   }
   if constexpr (order == Order::kPlain) {
+    Ints rounded[kVectors];
+    OPSMITH_EACH_VECTOR
+    for (int v = 0; v < kVectors; ++v) {
+      rounded[v] = rounded_for_bfloat16(values[v]);
+    }
     Lanes::write_upper_halves(rounded, reinterpret_cast<int16_t*>(to));
   } else {
     OPSMITH_EACH_VECTOR
     for (int v = 0; v < kVectors; v += 2) {
-      const Bits pairs = Bits(rounded[v]) >> 16 | (Bits(rounded[v + 1]) & 0xffff0000);
+      // Halves go up. A tie leaves nothing below, and goes back to the even one.
+      const Bits even = Bits(values[v]) + 0x8000, odd = Bits(values[v + 1]) + 0x8000;
+      const Words is_tie = Lanes::halves_of(Ints(even), Ints(odd << 16)) == 0;
+      const Words pairs = Lanes::halves_of(Ints(even >> 16), Ints(odd)) & ~(is_tie & 1);
       __builtin_memcpy(to + v / 2 * sizeof pairs, &pairs, sizeof pairs);
     }
   }
+}
+
+// How many vectors of a pack come to one vector of bytes.
+constexpr int kNarrowed = kVectors < 4 ? kVectors : 4;
+
+OPSMITH_INLINE Bytes bytes_of(const Ints* values) {
+  const Words words[] = {Lanes::words(values[0], values[1]),
+                         Lanes::words(values[kNarrowed - 2], values[kNarrowed - 1])};
+  return Lanes::bytes<int8_t>(words);
 }
 
 // What `encode` gives, with fewer operations. The last bit of `sum` is worth one of the
@@ -91,29 +108,34 @@ OPSMITH_INLINE void write_float8(const Floats* pack, char* to) {
   constexpr int32_t kNormal = (128 - kLayout.bias) << 23;
   constexpr int kStart = 0x10000 - ((kNormal + (kDropped << 23)) >> kDropped);
   constexpr float kFactor = (1 << kDropped) * (1 + kStart * 0x1p-23f);
-  Ints spread[kVectors];
+  Ints spread[kVectors], bits[kVectors];
   OPSMITH_EACH_VECTOR
   for (int v = 0; v < kVectors; ++v) {
     const Floats size = magnitude(pack[v]);
     const Floats power = Floats(greater(Ints(size), Ints{} + kNormal) & kInfinityBits);
     const Ints sum = Ints(Lanes::fma(power, splat(kFactor), size));
     spread[v] = Lanes::add_halves(sum, 1 << kSpare);
+    bits[v] = Ints(pack[v]);
   }
-  Words codes[kVectors / 2];
+  const bool is_spoilt = has_nan(pack);
   OPSMITH_EACH_VECTOR
-  for (int v = 0; v < kVectors; v += 2) {
-    const Words size = Lanes::words(spread[v], spread[v + 1]) >> kSpare;
-    const Words sign = Lanes::words(Ints(pack[v]), Ints(pack[v + 1])) >> 15 << 7;
-    codes[v / 2] = lesser(size, Words{} + int16_t{kLayout.greatest}) | sign;
-  }
-  if (has_nan(pack)) {
-    OPSMITH_EACH_VECTOR
-    for (int v = 0; v < kVectors; v += 2) {
-      const Words is_nan = Lanes::words(pack[v] != pack[v], pack[v + 1] != pack[v + 1]);
-      codes[v / 2] = is_nan ? Words{} + 0x7f : codes[v / 2];
+  for (int v = 0; v < kVectors; v += kNarrowed) {
+    const int last = v + kNarrowed - 1;
+    const Words sizes[] = {Lanes::words(spread[v], spread[v + 1]) >> kSpare,
+                           Lanes::words(spread[last - 1], spread[last]) >> kSpare};
+    Bytes codes =
+        lesser(Lanes::bytes<int8_t>(sizes), Bytes{} + int8_t{kLayout.greatest}) |
+        (bytes_of(bits + v) & INT8_MIN);
+    if (__builtin_expect(is_spoilt, 0)) {
+      Ints nans[kNarrowed];
+      OPSMITH_EACH_VECTOR
+      for (int n = 0; n < kNarrowed; ++n) {
+        nans[n] = pack[v + n] != pack[v + n];
+      }
+      codes = bytes_of(nans) ? Bytes{} + 0x7f : codes;
     }
+    Lanes::write_bytes<order == Order::kPaired>(codes, to + v * kLanes);
   }
-  Lanes::write_bytes<order == Order::kPaired>(codes, reinterpret_cast<int8_t*>(to));
 }
 
 // Toward zero, unless it `rounds`.
@@ -143,12 +165,15 @@ OPSMITH_INLINE void write_integers(const Floats* pack, char* to) {
       codes[v / 2] = Lanes::words(whole[v], whole[v + 1]);
     }
   }
-  auto* const items = reinterpret_cast<ItemOf<dtype>*>(to);
   if constexpr (size_of(dtype) == 1) {
-    Lanes::write_bytes<order == Order::kPaired>(codes, items);
+    OPSMITH_EACH_VECTOR
+    for (int v = 0; v < kVectors; v += kNarrowed) {
+      Lanes::write_bytes<order == Order::kPaired>(
+          Lanes::bytes<ItemOf<dtype>>(codes + v / 2), to + v * kLanes);
+    }
   } else {
     static_assert(order == Order::kPlain);
-    Lanes::write_words(codes, items);
+    Lanes::write_words(codes, reinterpret_cast<int16_t*>(to));
   }
 }
 

@@ -56,7 +56,7 @@ struct Real {
   OPSMITH_UNARY(log2, log_of<true>(x))
   OPSMITH_UNARY(log1p, log1p_of(x))
   OPSMITH_UNARY(tanh, tanh_of(x))
-  OPSMITH_UNARY(sigmoid, 1 / (1 + exp_of(-x)))
+  OPSMITH_UNARY(sigmoid, sigmoid_of(x))
   OPSMITH_UNARY(erf, erf_of(x))
   OPSMITH_UNARY(sin, sine_of<false>(x))
   OPSMITH_UNARY(cos, sine_of<true>(x))

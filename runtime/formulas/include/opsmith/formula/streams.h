@@ -8,6 +8,9 @@ namespace opsmith::formula {
 
 class Streams {
  public:
+  // Less than this is in the cache already, or else soon read.
+  static constexpr int64_t kFewestTiles = 8;
+
   Streams(const Plan& plan, const Phase& phase, std::span<const Memory> tensors);
 
   Lookahead of_tile(int64_t tile) const;
