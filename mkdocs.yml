@@ -40,7 +40,6 @@ nav:
       - docs/saving.md
       - docs/operators.md
       - docs/linear-and-recurrent.md
-      - docs/convolutions.md
       - docs/torch-operators.md
       - Every signature: generated/docs/README.md
       - docs/cuda.md

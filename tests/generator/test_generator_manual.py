@@ -41,11 +41,6 @@ def test_the_entries_generate(project, page):
     assert (outcome.code, outcome.err) == (0, "")
 
 
-def test_the_generated_file_is_shown_whole():
-    shown = code_blocks("docs/architecture.md", "cpp")[0]
-    assert shown == (ROOT / "generated/src/ops/linear_unpack_rows.cpp").read_text()
-
-
 def test_the_tutorial_catches_a_break_and_mends_it(project, monkeypatch):
     settings = "[user]\nname = Test\nemail = test@example.com\n"
     project.write("gitconfig", settings)

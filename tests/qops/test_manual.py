@@ -5,7 +5,7 @@ import pytest
 from support.paths import code_blocks
 
 
-@pytest.mark.parametrize("page", ["operators", "linear-and-recurrent", "convolutions"])
+@pytest.mark.parametrize("page", ["operators", "linear-and-recurrent"])
 def test_the_examples_run(page):
     blocks = code_blocks(f"docs/{page}.md", "python")
     assert blocks
