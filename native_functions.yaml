@@ -956,7 +956,7 @@
   doc: |
     Quantizes each row of an embedding table to 8 bits.
 
-    The result is uint8, with 8 more columns, and byte for byte torch's.
+    The result is uint8, with 8 more columns, in torch's format.
   meta: return empty_table(weight, 8)
   dispatch:
     CPU: embedding_bag_byte_prepack_cpu
@@ -966,8 +966,8 @@
   doc: |
     Quantizes each row of an embedding table to 4 bits.
 
-    The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8 and byte for byte
-    torch's, or int8 if `embedding_dim` is odd.
+    The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8, in torch's
+    format, or int8 if `embedding_dim` is odd.
   meta: return empty_table(weight, 4)
   dispatch:
     CPU: embedding_bag_4bit_prepack_cpu
@@ -1499,8 +1499,8 @@
 
 - func: matmul(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
   doc: |
-    `torch.matmul` of two tensors of 8-bit codes, requantized. For a `b` that does not
-    change, `linear` is faster.
+    `torch.matmul` of two tensors of 8-bit codes, requantized. `b` is packed at each
+    call, so for one that does not change, `linear` is faster.
   meta: |
     assert a.dtype == b.dtype, f"a is {a.dtype} but b is {b.dtype}"
     check_bytes(a, "a")

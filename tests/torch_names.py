@@ -14,7 +14,7 @@ HEAD = """\
 # From torch's quantized operators
 
 Each name in `torch.ops.quantized`, and what takes its place. Arguments can differ: a result's
-`scale` and `zero_point` are always yours to choose, and packed weights are plain tensors.
+`scale` and `zero_point` are always yours to choose, and packed weights are ordinary tensors.
 [The reference](../generated/docs/README.md) has every signature.
 
 | `quantized::` | `qops` | Note |
@@ -89,8 +89,8 @@ def torch_names() -> list[str]:
     """Those of the installed torch, and those on the page that it has dropped."""
     registered = torch._C._dispatch_get_all_op_names()
     names = re.findall(r"^quantized::(\w+)", "\n".join(registered), re.MULTILINE)
-    for line in PAGE.read_text().removeprefix(HEAD).splitlines():
-        names += re.findall(r"`(\w+)`", line.split("|")[1])
+    for cell in re.findall(r"^\|([^|]*)", PAGE.read_text(), re.MULTILINE):
+        names += re.findall(r"`(\w+)`", cell)
     return sorted(set(names))
 
 

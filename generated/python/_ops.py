@@ -2126,8 +2126,8 @@ def embedding_bag_4bit_prepack(*args, **kwargs):
 
     Quantizes each row of an embedding table to 4 bits.
 
-    The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8 and byte
-    for byte torch's, or int8 if `embedding_dim` is odd.
+    The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8, in torch's
+    format, or int8 if `embedding_dim` is odd.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding_bag_4bit_prepack(args, kwargs)
@@ -2155,7 +2155,7 @@ def embedding_bag_byte_prepack(*args, **kwargs):
 
     Quantizes each row of an embedding table to 8 bits.
 
-    The result is uint8, with 8 more columns, and byte for byte torch's.
+    The result is uint8, with 8 more columns, in torch's format.
     """
     if not _is_dynamo_compiling():
         result = _C._op_embedding_bag_byte_prepack(args, kwargs)
@@ -2705,8 +2705,8 @@ def matmul(*args, **kwargs):
     matmul(a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale,
         zero_point)
 
-    `torch.matmul` of two tensors of 8-bit codes, requantized. For a `b` that does
-    not change, `linear` is faster.
+    `torch.matmul` of two tensors of 8-bit codes, requantized. `b` is packed at
+    each call, so for one that does not change, `linear` is faster.
     """
     if not _is_dynamo_compiling():
         result = _C._op_matmul(args, kwargs)

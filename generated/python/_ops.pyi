@@ -1381,8 +1381,8 @@ def embedding_bag(
 def embedding_bag_4bit_prepack(weight: Tensor) -> Tensor:
     """Quantizes each row of an embedding table to 4 bits.
 
-    The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8 and byte
-    for byte torch's, or int8 if `embedding_dim` is odd.
+    The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8, in torch's
+    format, or int8 if `embedding_dim` is odd.
     """
 
 def embedding_bag_4bit_unpack(
@@ -1397,7 +1397,7 @@ def embedding_bag_4bit_unpack(
 def embedding_bag_byte_prepack(weight: Tensor) -> Tensor:
     """Quantizes each row of an embedding table to 8 bits.
 
-    The result is uint8, with 8 more columns, and byte for byte torch's.
+    The result is uint8, with 8 more columns, in torch's format.
     """
 
 def embedding_bag_byte_unpack(
@@ -2076,8 +2076,8 @@ def linear_unpack_rows(packed_weight: Tensor, indices: Tensor) -> Tensor:
 
 @overload
 def matmul(a: Tensor, b: Tensor, scale: float, zero_point: int) -> Tensor:
-    """`torch.matmul` of two tensors of 8-bit codes, requantized. For a `b` that does
-    not change, `linear` is faster.
+    """`torch.matmul` of two tensors of 8-bit codes, requantized. `b` is packed at
+    each call, so for one that does not change, `linear` is faster.
     """
 
 @overload
@@ -2091,8 +2091,8 @@ def matmul(
     scale: float,
     zero_point: int,
 ) -> Tensor:
-    """`torch.matmul` of two tensors of 8-bit codes, requantized. For a `b` that does
-    not change, `linear` is faster.
+    """`torch.matmul` of two tensors of 8-bit codes, requantized. `b` is packed at
+    each call, so for one that does not change, `linear` is faster.
     """
 
 @overload

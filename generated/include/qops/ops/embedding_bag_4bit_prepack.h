@@ -10,8 +10,8 @@ namespace qops::ops {
 //
 // Quantizes each row of an embedding table to 4 bits.
 //
-// The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8 and byte for byte
-// torch's, or int8 if `embedding_dim` is odd.
+// The result has `(embedding_dim + 1) // 2 + 4` columns. It is uint8, in torch's
+// format, or int8 if `embedding_dim` is odd.
 OPSMITH_API at::Tensor embedding_bag_4bit_prepack(const at::Tensor& weight);
 
 }  // namespace qops::ops

@@ -10,7 +10,7 @@ namespace qops::ops {
 //
 // Quantizes each row of an embedding table to 8 bits.
 //
-// The result is uint8, with 8 more columns, and byte for byte torch's.
+// The result is uint8, with 8 more columns, in torch's format.
 OPSMITH_API at::Tensor embedding_bag_byte_prepack(const at::Tensor& weight);
 
 }  // namespace qops::ops

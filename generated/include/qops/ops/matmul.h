@@ -8,8 +8,8 @@ namespace qops::ops {
 
 // qops::matmul(Tensor a, Tensor b, float scale, int zero_point) -> Tensor
 //
-// `torch.matmul` of two tensors of 8-bit codes, requantized. For a `b` that does not
-// change, `linear` is faster.
+// `torch.matmul` of two tensors of 8-bit codes, requantized. `b` is packed at each
+// call, so for one that does not change, `linear` is faster.
 OPSMITH_API at::Tensor matmul(const at::Tensor& a, const at::Tensor& b, double scale,
     int64_t zero_point);
 
