@@ -126,6 +126,14 @@ def test_bits_depend_on_neither_strides_nor_batch_nor_threads(ops, shape, dtype)
             torch.set_num_threads(threads)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_strides_do_not_decide_which_zero_is_the_greatest(ops, dtype):
+    torch.manual_seed(0)
+    x = (torch.randn(40, 5000) * 0).to(dtype)
+    for text in "x.amin(-1, keepdim=True)", "x.amax(-1, keepdim=True)":
+        assert_same(computed(ops, text, x), computed(ops, text, x.T.contiguous().T))
+
+
 DIGESTS = """
 import hashlib, re, torch, algebra_stable
 from support.algebra import ELEMENTWISE, REDUCING, instruction

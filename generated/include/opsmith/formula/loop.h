@@ -178,6 +178,8 @@ template <class Step, Order order>
 OPSMITH_INLINE void run_rows(const Block& block) {
   using Own = Reducer<Step::kSink, order, Step::kLast == Op::abs>;
   constexpr bool kSums = Step::kSink == Sink::kSum;
+  // A staged row comes in runs, and the order decides between 0 and -0 too.
+  constexpr bool kHasRuns = Step::kSink >= Sink::kSum && Step::kLast != Op::abs;
   constexpr int64_t kEffort = effort_of_pack(Step::kTensors, Step::kSink >= Sink::kSum);
   Evaluator<Step, order> evaluator(block);
   Prefetcher prefetcher(*block.lookahead);
@@ -193,7 +195,8 @@ OPSMITH_INLINE void run_rows(const Block& block) {
         goes_on ? *reinterpret_cast<double*>(out.data) : Own::kNeutral;
     int64_t i = 0;
     do {
-      const int64_t end = kSums && i + kLongestRun < length ? i + kLongestRun : length;
+      const int64_t end =
+          kHasRuns && i + kLongestRun < length ? i + kLongestRun : length;
       Own reducer;
       do {
         const bool has_second = kPacks > 1 && i + kPack < end;
@@ -213,7 +216,7 @@ OPSMITH_INLINE void run_rows(const Block& block) {
         }
       } while ((i += kPacks * kPack) < end);
       total = reduces ? reducer.joined_to(total, repeated) : total;
-    } while (kSums && i < length);
+    } while (kHasRuns && i < length);
     if (goes_on) {
       *reinterpret_cast<double*>(out.data) = total;
     } else if (reduces) {

@@ -8,7 +8,8 @@
 namespace opsmith::formula {
 namespace {
 
-// The bits of magnitudes are in their order, with NaN the greatest, so those need no
+// It takes up to kLongestRun values, or any number of magnitudes.
+// The bits of those are in their order, with NaN the greatest, so they need no
 // test for it.
 template <Sink sink, Order order, bool has_magnitudes>
 class Reducer {
@@ -33,7 +34,6 @@ class Reducer {
     }
   }
 
-  // A sum takes up to kLongestRun values.
   OPSMITH_INLINE void add(const Floats* pack) {
     OPSMITH_EACH_VECTOR
     for (int v = 0; v < kVectors; ++v) {
