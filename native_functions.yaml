@@ -1622,10 +1622,10 @@
 
     def quantized_rms_norm(input, weight, eps, dtype, group_size):
         """A multiple of a row has the same codes, so only the scales are normalized."""
-        inverse = inverse_rms(input.float(), eps)
-        weighted = rows(input).float() * shaped(weight, "weight", input.shape[-1:])
+        inverse = inverse_rms(input, eps)
+        weighted = input * shaped(weight, "weight", input.shape[-1:])
         codes, scales = quantized_in_groups(weighted, dtype, group_size)
-        return codes, scales * inverse
+        return codes, (scales * inverse).float()
 
     def one_scale(scale):
         assert scale.numel() == 1, f"scale must hold 1 value, but has the shape {scale.shape}"

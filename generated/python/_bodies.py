@@ -110,10 +110,10 @@ def values_of(codes, scales, dtype):
 
 def quantized_rms_norm(input, weight, eps, dtype, group_size):
     """A multiple of a row has the same codes, so only the scales are normalized."""
-    inverse = inverse_rms(input.float(), eps)
-    weighted = rows(input).float() * shaped(weight, 'weight', input.shape[-1:])
+    inverse = inverse_rms(input, eps)
+    weighted = input * shaped(weight, 'weight', input.shape[-1:])
     codes, scales = quantized_in_groups(weighted, dtype, group_size)
-    return (codes, scales * inverse)
+    return (codes, (scales * inverse).float())
 
 
 def rounded(values):

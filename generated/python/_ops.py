@@ -483,7 +483,7 @@ _upsample_nearest3d_overloads = _Overloads("qops::upsample_nearest3d", "default"
 
 _inductor.keep_functional_calls("qops")
 _inductor.keep_written_buffers("qops")
-_inductor.key_caches("955457318cd7bf74")
+_inductor.key_caches("156c9aacf9817f6a")
 _formulas.register(
     "qops::rms_norm",
     _bodies.rms_norm_body,

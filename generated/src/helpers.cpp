@@ -255,13 +255,12 @@ OPSMITH_HIDDEN List<Expr> quantized_in_groups(Expr values, ScalarType dtype,
 
 OPSMITH_HIDDEN List<Expr> quantized_rms_norm(Expr input, Expr weight, Float eps, ScalarType dtype,
     std::optional<Int> group_size) {
-  const Expr inverse = inverse_rms(input.to(ScalarType::Float), eps);
-  const Expr weighted = rows(input).to(ScalarType::Float) * shaped(weight, "weight",
-      input.shape().slice(-1));
+  const Expr inverse = inverse_rms(input, eps);
+  const Expr weighted = input * shaped(weight, "weight", input.shape().slice(-1));
   const List<Expr> items = unpack(quantized_in_groups(weighted, dtype, group_size), 2);
   const Expr codes = items[0];
   const Expr scales = items[1];
-  return list(codes, scales * inverse);
+  return list(codes, (scales * inverse).to(ScalarType::Float));
 }
 
 OPSMITH_HIDDEN Expr one_scale(Expr scale) {

@@ -74,3 +74,9 @@ def test_a_quantized_norm_is_within_half_a_step_of_the_norm(group_size):
         assert (steps > 0).all()
         assert ((codes * steps - exact).abs() <= 0.5001 * steps).all()
         assert codes[:4].view(-1, group_size or 256).abs().amax(-1).eq(127).all()
+
+
+def test_a_quantized_norm_of_float64_has_squares_beyond_float32():
+    x, weight = torch.tensor([[3e30, -3e30], [1, 1]], dtype=torch.float64)
+    codes, scale = qops.rms_norm_quantize(x, weight)
+    assert (codes * scale).tolist() == pytest.approx([1, -1])

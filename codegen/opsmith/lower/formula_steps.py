@@ -210,21 +210,18 @@ class _Writer:
         return f"{owner}.to(casts[{self.casts - 1}])", _WHOLE
 
 
+def _paired_access(leaf: Value) -> str | None:
+    """None for a whole float32 temporary, which the loop for bfloat16 cannot read."""
+    is_computed = leaf.is_fusible and not _narrows(leaf)
+    if leaf.extent in (Extent.MAIN, Extent.SIDE) and not is_computed:
+        return "Access::kBFloat16"
+    return None if leaf.extent is Extent.MAIN else "Access::kOnePerRow"
+
+
 def _paired(tensors: Sequence[Value]) -> list[str]:
-    """Not for a step that reads a whole float32 temporary."""
-    is_per_row = [
-        leaf.extent in (Extent.NUMBER, Extent.REDUCED)
-        or (leaf.is_fusible and not _narrows(leaf))
-        for leaf in tensors
-    ]
-    of_main = [
-        each
-        for leaf, each in zip(tensors, is_per_row, strict=True)
-        if leaf.extent is Extent.MAIN
-    ]
-    if not of_main or any(of_main):
-        return []
-    return [f"Access::k{'OnePerRow' if each else 'BFloat16'}" for each in is_per_row]
+    accesses = [access for leaf in tensors if (access := _paired_access(leaf))]
+    is_large = any(leaf.extent is Extent.MAIN for leaf in tensors)
+    return accesses if is_large and len(accesses) == len(tensors) else []
 
 
 def _written(

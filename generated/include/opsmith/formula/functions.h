@@ -18,8 +18,9 @@ constexpr float kLn2 = 0.693147182f, kLog2E = 1.44269502f;
 OPSMITH_INLINE Floats splat(float x) { return x - Floats{}; }
 OPSMITH_INLINE Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
 OPSMITH_INLINE Ints to_ints(Floats x) { return __builtin_convertvector(x, Ints); }
-OPSMITH_INLINE Ints greater(Ints a, Ints b) { return a > b ? a : b; }
 OPSMITH_INLINE Floats magnitude(Floats x) { return Floats(Ints(x) & INT32_MAX); }
+
+OPSMITH_INLINE Ints greater(Ints a, Ints b) { return a > b ? a : b; }
 
 template <class Vector>
 OPSMITH_INLINE Vector lesser(Vector a, Vector b) {

@@ -22,6 +22,7 @@ struct add_rms_norm_quantize_formula {
   };
 
   struct Step2 : Takes<2, 0, Sink::kMax, Op::abs> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T to = in[0], weight = in[1];
@@ -38,6 +39,7 @@ struct add_rms_norm_quantize_formula {
   };
 
   struct Step4 : Takes<3, 0, Sink::kCodes> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T to = in[0], weight = in[1], reciprocal = in[2];
@@ -46,6 +48,7 @@ struct add_rms_norm_quantize_formula {
   };
 
   struct Step5 : Takes<1, 0, Sink::kSum> {
+    static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T to = in[0];
@@ -62,6 +65,7 @@ struct add_rms_norm_quantize_formula {
   };
 
   struct Step7 : Takes<3, 0, Sink::kCodes, Op::round> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T to = in[0], weight = in[1], reciprocal = in[2];
@@ -69,7 +73,16 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step8 : Takes<1, 0, Sink::kMax, Op::abs> {
+  struct Step8 : Takes<2, 0> {
+    static constexpr Access kPaired[] = {Access::kBFloat16, Access::kBFloat16};
+    template <class T>
+    OPSMITH_INLINE static T apply(const T* in, const DType*) {
+      const T to = in[0], weight = in[1];
+      return to * weight;
+    }
+  };
+
+  struct Step9 : Takes<1, 0, Sink::kMax, Op::abs> {
     static constexpr Access kPaired[] = {Access::kBFloat16};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
@@ -78,7 +91,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step9 : Takes<2, 0, Sink::kCodes> {
+  struct Step10 : Takes<2, 0, Sink::kCodes> {
     static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
@@ -87,7 +100,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step10 : Takes<1, 1> {
+  struct Step11 : Takes<1, 1> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T amax = in[0], greatest_code = in[1];
@@ -95,7 +108,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step11 : Takes<2, 2> {
+  struct Step12 : Takes<2, 2> {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T sum = in[0], scales = in[1], count = in[2], eps = in[3];
@@ -103,7 +116,7 @@ struct add_rms_norm_quantize_formula {
     }
   };
 
-  struct Step12 : Takes<2, 0, Sink::kCodes, Op::round> {
+  struct Step13 : Takes<2, 0, Sink::kCodes, Op::round> {
     static constexpr Access kPaired[] = {Access::kBFloat16, Access::kOnePerRow};
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
@@ -113,7 +126,7 @@ struct add_rms_norm_quantize_formula {
   };
 
   using Steps = opsmith::formula::Steps<Step1, Step2, Step3, Step4, Step5, Step6, Step7, Step8,
-      Step9, Step10, Step11, Step12>;
+      Step9, Step10, Step11, Step12, Step13>;
   static auto loops(opsmith::Isa isa) {
     return OPSMITH_TABLE(isa, add_rms_norm_quantize_formula_loops);
   }

@@ -17,7 +17,7 @@ struct rms_norm_quantize_formula {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], weight = in[1];
-      return input.to_float32() * weight;
+      return input * weight;
     }
   };
 
@@ -34,7 +34,7 @@ struct rms_norm_quantize_formula {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], weight = in[1], reciprocal = in[2];
-      return (input.to_float32() * weight).to_float32() * reciprocal;
+      return (input * weight).to_float32() * reciprocal;
     }
   };
 
@@ -43,7 +43,7 @@ struct rms_norm_quantize_formula {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0];
-      return input.to_float32().square();
+      return input.square();
     }
   };
 
@@ -60,7 +60,7 @@ struct rms_norm_quantize_formula {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], weight = in[1], reciprocal = in[2];
-      return (input.to_float32() * weight).to_float32() * reciprocal;
+      return (input * weight).to_float32() * reciprocal;
     }
   };
 
@@ -69,7 +69,7 @@ struct rms_norm_quantize_formula {
     template <class T>
     OPSMITH_INLINE static T apply(const T* in, const DType*) {
       const T input = in[0], weight = in[1];
-      return input.to_float32() * weight;
+      return input * weight;
     }
   };
 
