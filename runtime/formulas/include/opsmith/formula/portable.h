@@ -153,7 +153,9 @@ struct Lanes {
     Bytes both = {};
     for (int lane = 0; lane < 16; ++lane) {
       const int x = words[lane / 8][lane % 8];
-      both[lane] = x < kLowest ? kLowest : x > kHighest ? kHighest : x;
+      both[lane] = static_cast<int8_t>(x < kLowest    ? kLowest
+                                       : x > kHighest ? kHighest
+                                                      : x);
     }
     return both;
 #endif
