@@ -69,8 +69,8 @@ auto copier_of(int64_t size) {
 template <class T>
 constexpr bool kIsVector = std::is_same_v<T, float>;
 
-bool is_contiguous(const Step& step, const Operand& operand) {
-  return step.run_dimensions == 1 && operand.view->strides.back() == 1;
+bool is_contiguous(const Step& step, const View& view) {
+  return step.run_dimensions == 1 && view.strides.back() == 1;
 }
 
 // The piece's values, one after another. Floats are followed by zeros to a whole pack.
@@ -87,7 +87,7 @@ void gather(const Rectangle& r, const Operand& from, const Piece& piece, T* valu
   }
   if constexpr (kIsVector<T>) {
     const bool converts = from.dtype != DType::kFloat32;
-    if (converts && is_contiguous(r.step, from) && piece.length % kPack == 0) {
+    if (converts && is_contiguous(r.step, *from.view) && piece.length % kPack == 0) {
       return for_each_stretch(r.step, from, piece, [&](char* at, int64_t, int64_t n) {
         r.table.read(at, from.dtype, from.affine, n, std::exchange(values, values + n));
       });
@@ -118,7 +118,7 @@ void scatter(const Rectangle& r, const Piece& piece, const T* values) {
   }
   if constexpr (kIsVector<T>) {
     const bool converts = to.dtype != DType::kFloat32;
-    if (converts && is_contiguous(r.step, to) && piece.length % kPack == 0) {
+    if (converts && is_contiguous(r.step, *to.view) && piece.length % kPack == 0) {
       return for_each_stretch(r.step, to, piece, [&](char* at, int64_t, int64_t n) {
         r.table.write(std::exchange(values, values + n), n, to.dtype, to.affine, at);
       });
@@ -306,7 +306,7 @@ std::optional<Access> direct_output(const Step& step, DType dtype, Loop loop) {
   if (step.reduction) {
     return only_if(!step.is_vertical, Access::kTotal);
   }
-  if (step.run_dimensions > 1 || step.out.strides.back() != 1) {
+  if (!is_contiguous(step, step.out)) {
     return std::nullopt;
   }
   switch (dtype) {
